@@ -1,0 +1,79 @@
+"""Where, in a raw column's own units, a pipeline's thresholds lie. For display and grids only."""
+
+import numpy as np
+
+from treeexplore.arrays import Array, expand
+from treeexplore.errors import InputError
+from treeexplore.model.derived import Steps
+
+MAX_CROSSINGS = 4  # a threshold, on average; more means a periodic step outside its data
+_MAGNITUDES = np.geomspace(1.1e-9, 1.1e15, 400)
+
+
+def crossings(
+    steps: Steps, feature: int, thresholds: dict[int, Array], span: tuple[float, float] | None
+) -> dict[int, tuple[Array, Array]]:
+    """For each model column with sorted thresholds, all of them derived from one raw feature:
+    (thresholds,) the ``t`` that makes the rule ``raw <= t``, NaN where no such rule is the same;
+    and every raw value at which one of the rules changes."""
+    usual = np.linspace(*span, 500) if span else np.zeros(0)
+    ranges = [np.r_[-_MAGNITUDES, 0, _MAGNITUDES, usual], np.r_[_MAGNITUDES, usual], usual]
+    ranges = [np.unique(probes) for probes in ranges if len(probes)]
+    for probes in ranges:
+        try:
+            values = steps.run({feature: probes}, list(thresholds), check=False)
+            brackets = {c: _bracket(values[c], cuts) for c, cuts in thresholds.items()}
+            periodic = any(
+                len(brackets[c][0]) > MAX_CROSSINGS * len(cuts) for c, cuts in thresholds.items()
+            )
+            if not periodic or (span and probes is ranges[-1]):
+                return {
+                    c: _refine(steps, feature, c, cuts, probes, values[c], *brackets[c])
+                    for c, cuts in thresholds.items()
+                }
+        except InputError:
+            continue  # the steps reject these probes, as Box-Cox does negative numbers
+    return {c: (np.full(len(cuts), np.nan), np.zeros(0)) for c, cuts in thresholds.items()}
+
+
+def _bracket(values: Array, thresholds: Array) -> tuple[Array, Array]:
+    """Each rule that changes between two neighbouring probes, and the first of the two."""
+    valid = ~np.isnan(values[:-1]) & ~np.isnan(values[1:])
+    rank = np.searchsorted(thresholds, values)
+    probe, rule = expand(np.minimum(rank[:-1], rank[1:]), np.abs(np.diff(rank)) * valid)
+    return rule, probe
+
+
+def _refine(
+    steps: Steps,
+    feature: int,
+    column: int,
+    thresholds: Array,
+    probes: Array,
+    values: Array,
+    rule: Array,
+    probe: Array,
+) -> tuple[Array, Array]:
+    low, high, goal = probes[probe], probes[probe + 1], thresholds[rule]
+    at_low, at_high = values[probe].astype(float), values[probe + 1].astype(float)
+    rising = at_low <= goal
+    active = np.arange(len(rule))
+    # Interpolation lands at once on a scaler's threshold; halving finds the edge of a bin.
+    for turn in range(128):
+        if not len(active):
+            break
+        with np.errstate(all="ignore"):
+            share = (goal - at_low)[active] / (at_high - at_low)[active]
+        share = np.where((turn % 2 == 0) & (share > 0) & (share < 1), share, 0.5)
+        trial = low[active] + share * (high - low)[active]
+        value = steps.run({feature: trial}, [column], check=False)[column].astype(float)
+        arrived = np.isclose(value, goal[active], rtol=1e-13, atol=1e-15)
+        before = arrived | ((value <= goal[active]) == rising[active])
+        low[active[before]], at_low[active[before]] = trial[before], value[before]
+        high[active[~before]], at_high[active[~before]] = trial[~before], value[~before]
+        active = active[~arrived & (np.nextafter(low, high) < high)[active]]
+    raw = np.full(len(thresholds), np.nan)
+    simple = rising & (np.bincount(rule, minlength=len(thresholds))[rule] == 1)
+    raw[rule[simple]] = low[simple]
+    raw[thresholds == np.inf] = np.inf
+    return raw, low

@@ -1,0 +1,89 @@
+"""XGBoost's scikit-learn wrappers and its Booster."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treeexplore.adapters import ubjson
+from treeexplore.adapters.base import Adapter, not_fitted, recode
+from treeexplore.adapters.xgboost_format import Document, read_document, read_inputs, stored_labels
+from treeexplore.data.table import Table
+from treeexplore.model.binding import Binding
+from treeexplore.model.features import Inputs, float32_bound
+from treeexplore.model.forest import Forest, Output, output_labels
+from treeexplore.model.links import Link
+
+# The dtypes of integer labels, by the number that XGBoost stores; it insists on the same width.
+_LABEL_DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
+
+
+class XGBoostAdapter(Adapter):
+    library = "xgboost"
+    absent = np.nan
+
+    @property
+    def _is_wrapper(self) -> bool:
+        return hasattr(self.model, "get_booster")
+
+    @cached_property
+    def _document(self) -> Document:
+        try:
+            booster = self.model.get_booster() if self._is_wrapper else self.model
+            document: Document = ubjson.loads(bytes(booster.save_raw("ubj")))
+        except ValueError as error:  # both NotFittedError and XGBoostError
+            raise not_fitted(self.model) from error
+        return document
+
+    @property
+    def sums_in_float32(self) -> bool:
+        return True
+
+    def inputs(self) -> Inputs:
+        return self._with_sentinel(read_inputs(self._document))
+
+    def forest(self, table: Table | None = None) -> Forest:
+        # After early stopping the wrapper predicts with the best round, and a Booster with all.
+        forest = read_document(self._document, best_round_only=self._is_wrapper)
+        outputs = forest.outputs
+        if self.classes is not None and (len(outputs) != 2 or forest.link.name == "softmax"):
+            outputs = output_labels(len(outputs), self.classes)
+        return replace(forest, inputs=self._with_sentinel(forest.inputs), outputs=outputs)
+
+    def _with_sentinel(self, inputs: Inputs) -> Inputs:
+        missing = getattr(self.model, "missing", None)
+        if missing is None or np.isnan(missing):
+            return inputs
+        # Everything that rounds to the sentinel in float32.
+        low, high = float32_bound(np.float32([np.nextafter(np.float32(missing), -np.inf), missing]))
+        span = (float(np.nextafter(low, np.inf)), float(high) if missing < np.inf else np.inf)
+        features = tuple(replace(feature, missing_range=span) for feature in inputs.features)
+        return replace(inputs, features=features)
+
+    def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
+        if binding.as_codes or not any(f.labels is not None for f in binding.features):
+            return frame.to_numpy(np.float32)
+        stored = stored_labels(self._document)
+        return recode(frame, binding, [_LABEL_DTYPES.get(s.get("type", 0)) for s in stored])
+
+    def _predict(self, rows: Any, output: Output) -> Any:
+        objective = self._document["learner"]["objective"]["name"]
+        if self._is_wrapper:
+            if output == "response" and hasattr(self.model, "predict_proba"):
+                return self.model.predict_proba(rows, validate_features=False)
+            return self.model.predict(rows, output_margin=output == "raw", validate_features=False)
+        margin = output == "raw" or objective == "multi:softmax"  # which would give labels
+        if self._document["learner"]["gradient_booster"]["name"] == "gblinear":
+            from xgboost import DMatrix  # noqa: PLC0415 - loaded, since the model is
+
+            answer = self.model.predict(DMatrix(rows), margin, validate_features=False)
+        else:
+            kind = "margin" if margin else "value"
+            answer = self.model.inplace_predict(rows, predict_type=kind, validate_features=False)
+        return Link("softmax")(answer.T).T if margin and output == "response" else answer
+
+    def _has_two_columns_for_one(self) -> bool:
+        settings = self._document["learner"]["learner_model_param"]
+        return max(int(settings["num_class"]), int(settings["num_target"])) <= 1

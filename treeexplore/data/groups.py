@@ -1,0 +1,126 @@
+"""Many slices at once: the bands of a column, and families of groups."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from treeexplore.arrays import Array
+from treeexplore.data.column import ColumnType, show
+from treeexplore.data.profile import Profile
+from treeexplore.data.slices import Where, describe_condition, slice_mask
+from treeexplore.data.table import Table
+from treeexplore.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Divides rows by one column: by value, or into intervals [edge, next edge) of which the last
+    is closed. A final band holds the gaps."""
+
+    column: ColumnType
+    labels: tuple[Hashable, ...] = ()
+    edges: Array | None = None
+
+    @classmethod
+    def of(cls, profile: Profile, bins: Any) -> "Bands":
+        """By category, by ``bins`` quantiles, or between the given edges."""
+        column = profile.type
+        if column.kind == "label":
+            return cls(column, profile.labels)
+        if np.ndim(bins):
+            edges = np.array([column.to_number(edge) for edge in bins])
+            if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
+                raise InputError(f"The edges for {column.name!r} must be two or more, ascending.")
+            return cls(column, edges=edges)
+        if not isinstance(bins, int | np.integer) or bins < 1:
+            raise InputError(f"bins must be a positive integer or a list of edges, not {bins!r}.")
+        if len(profile.values) <= bins:
+            return cls(column, tuple(map(column.to_value, profile.values)))
+        inner = profile.quantiles(np.arange(1, bins) / bins)
+        inner = np.unique(np.maximum(inner, profile.values[1]))  # so the first band has rows
+        return cls(column, edges=np.concatenate([[-np.inf], inner, [np.inf]]))
+
+    def __len__(self) -> int:
+        return len(self.labels) + 1 if self.edges is None else len(self.edges)
+
+    def assign(self, table: Table) -> Array:
+        """(rows,) each row's band, or -1."""
+        column = table.column(table.position(self.column.name))
+        if self.edges is not None:
+            band = np.searchsorted(self.edges[:-1], column.values, "right") - 1
+            band[column.values > self.edges[-1]] = -1
+        else:
+            column = column.as_labels()
+            key = self.column.to_number if self.column.kind != "label" else lambda label: label
+            number = {key(label): i for i, label in enumerate(self.labels)}
+            band = np.array([*(number.get(key(x), -1) for x in column.labels), -1])[column.values]
+        band[column.gaps] = len(self) - 1
+        return band
+
+    def condition(self, band: int) -> Any:
+        """The entry of a ``where`` that selects exactly this band."""
+        if band == len(self) - 1:
+            return [None]
+        if self.edges is None:
+            return [self.labels[band]]
+        low, high = self.edges[band : band + 2]
+        if band < len(self) - 2:
+            high = self.column.adjacent(high, -1)
+        return tuple(self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high))
+
+    def title(self, band: int) -> str:
+        name = self.column.name
+        if self.edges is None or band >= len(self) - 2:
+            return describe_condition(name, self.condition(band))
+        low = self.condition(band)[0]
+        below = f"{name} < {show(self.column.to_value(self.edges[band + 1]))}"
+        return below if low is None else f"{show(low)} ≤ {below}"
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Slices that are computed together, all inside ``within``.
+
+    They come in families whose members share no row: each of ``dicings`` crosses the bands of
+    some columns, and each of ``slices`` stands alone. With neither, ``within`` is the one group.
+    """
+
+    within: Where = None
+    dicings: Sequence[tuple[Bands, ...]] = field(default_factory=tuple)
+    slices: Sequence[Where] = field(default_factory=tuple)
+
+    def __len__(self) -> int:
+        return max(1, sum(map(_n_cells, self.dicings)) + len(self.slices))
+
+    def assign(self, table: Table) -> Array:
+        """(families, rows) each row's group in each family, or -1."""
+        inside = slice_mask(table, self.within)
+        n_families = max(1, len(self.dicings) + len(self.slices))
+        groups = np.zeros((n_families, table.n_rows), dtype=np.min_scalar_type(-len(self)))
+        first = 0
+        for family, dicing in zip(groups, self.dicings, strict=False):
+            cell, valid = 0, True
+            for bands in dicing:
+                band = bands.assign(table)
+                cell, valid = cell * len(bands) + band, valid & (band >= 0)  # type: ignore[assignment]
+            family[:] = np.where(valid, first + cell, -1)
+            first += _n_cells(dicing)
+        for i, where in enumerate(self.slices):
+            groups[len(self.dicings) + i] = np.where(slice_mask(table, where), first + i, -1)
+        groups[:, ~inside] = -1
+        return groups
+
+    def cells(self) -> list[tuple[tuple[Bands, int], ...]]:
+        """For each group of the dicings, in order, its band in each column."""
+        return [
+            tuple(zip(dicing, cell, strict=True))
+            for dicing in self.dicings
+            for cell in product(*(range(len(bands)) for bands in dicing))
+        ]
+
+
+def _n_cells(dicing: tuple[Bands, ...]) -> int:
+    return int(np.prod([len(bands) for bands in dicing]))

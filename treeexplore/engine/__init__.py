@@ -1,0 +1,14 @@
+"""The shortcircuit computation of Panda, Riedewald and Fink, on arrays alone.
+
+    trees       the ensemble over integer codes, and the meaning of a split
+    plan        the states (node, freed features) that a set of summaries needs
+    bitmaps     which rows reach each state, one bit a row (shallow trees)
+    pairs       the same as (state, row) pairs (deep trees)
+    walks       the choice between the two, and the cut of the ensemble into chunks
+    corners     each leaf's box on the grid, as terms of a running sum
+    totals      sums over rows, from counts
+    per_row     one result a row, from bitmaps (through byte_tables) or pairs
+    dominance   a running sum read at scattered points
+
+docs/architecture.md explains how they fit together.
+"""

@@ -1,0 +1,121 @@
+"""An ensemble whose splits test integer codes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from treeexplore.arrays import Array, expand, offsets
+
+
+@dataclass(frozen=True, eq=False)
+class CodedTrees:
+    """Trees over ``codes``, an array shaped (channels, rows).
+
+    A channel is one coded column. A feature, which is what a summary frees, has one channel,
+    or several where a pipeline derives several columns from it. A channel's highest code means
+    "missing".
+    """
+
+    starts: Array  # (trees + 1,) each tree's first node, which is its root
+    children: Array  # (nodes, 2) left and right; -1 at a leaf
+    parent: Array  # (nodes,) -1 at a root
+    feature: Array  # (nodes,) -1 at a leaf
+    channel: Array  # (nodes,)
+    cut: Array  # (nodes,) the highest code that goes left; on a set channel, a row of `sets`
+    missing_left: Array  # (nodes,) bool, or the share of a row that goes left as a float
+    value: Array  # (nodes, width); width is 1 or the number of outputs
+    tree_output: Array  # (trees,) the output that the first column of `value` adds to
+    sets: Array  # (sets, bytes) little-endian bits: the codes that go left
+    is_set: Array  # (channels,) bool
+    missing_code: Array  # (channels,)
+    n_features: int
+    n_outputs: int
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def divides_missing(self) -> bool:
+        """Whether a row with a missing value goes down both branches."""
+        return bool(self.missing_left.dtype != bool)
+
+    @cached_property
+    def tree(self) -> Array:
+        """(nodes,) the tree of each node."""
+        return np.repeat(np.arange(self.n_trees, dtype=np.int32), np.diff(self.starts))
+
+    def goes_left(self, nodes: Array, codes: Array) -> Array:
+        """Where each code goes at each split, typed like ``missing_left``. Broadcasts."""
+        channel, cut = self.channel[nodes], self.cut[nodes]
+        left = codes <= cut
+        missing = codes == self.missing_code[channel]
+        is_set = self.is_set[channel]
+        if is_set.any():
+            code = np.where(is_set & ~missing, codes, 0)
+            member = self.sets[np.where(is_set, cut, 0), code >> 3] >> (code & 7) & 1
+            left = np.where(is_set, member.astype(bool), left)
+        return np.where(missing, self.missing_left[nodes], left)
+
+    def previous_edge(self, splits: Array) -> Array:
+        """For each split, the node just below its nearest ancestor on the same feature, or -1."""
+        found = np.full(len(splits), -1)
+        pending, node, wanted = np.arange(len(splits)), splits, self.feature.take(splits)
+        feature_above = np.where(self.parent < 0, -1, self.feature.take(self.parent))
+        while len(pending):
+            above = feature_above.take(node)
+            hit = above == wanted
+            found[pending[hit]] = node[hit]
+            rest = np.flatnonzero(~hit & (above >= 0))
+            pending, wanted = pending.take(rest), wanted.take(rest)
+            node = self.parent.take(node.take(rest))
+        return found
+
+    def select(self, trees: Array) -> "CodedTrees":
+        """Some of the trees, with their nodes numbered afresh."""
+        sizes = np.diff(self.starts)[trees]
+        _, nodes = expand(self.starts[trees], sizes)
+        shift = nodes - np.arange(len(nodes))
+        children, parent = self.children.take(nodes, axis=0), self.parent.take(nodes)
+        return replace(
+            self,
+            starts=offsets(sizes),
+            children=np.where(children < 0, -1, children - shift[:, None]),
+            parent=np.where(parent < 0, -1, parent - shift),
+            feature=self.feature.take(nodes),
+            channel=self.channel.take(nodes),
+            cut=self.cut.take(nodes),
+            missing_left=self.missing_left.take(nodes),
+            value=self.value.take(nodes, axis=0),
+            tree_output=self.tree_output[trees],
+        )
+
+    def descend(self, codes: Array, trees: Array | slice = slice(None)) -> Array:
+        """(trees, rows) the leaf that each row reaches. The plain way, for a few rows."""
+        n_rows = codes.shape[1]
+        leaves = np.repeat(self.starts[:-1][trees], n_rows)
+        pending = np.flatnonzero(self.feature.take(leaves) >= 0)
+        node, row = leaves.take(pending), pending % n_rows
+        while len(pending):
+            code = codes.take(self.channel.take(node).astype(np.intp) * n_rows + row)
+            node = self.children.take(2 * node + ~self.goes_left(node, code)).astype(np.intp)
+            leaves[pending] = node
+            rest = np.flatnonzero(self.feature.take(node) >= 0)
+            pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
+        return leaves.reshape(len(self.starts[:-1][trees]), n_rows)
+
+    def path(self, node: int) -> Iterator[tuple[int, bool]]:
+        """Each ancestor from the parent up, and whether the way to ``node`` leads left."""
+        while (above := int(self.parent[node])) >= 0:
+            yield above, bool(self.children[above, 0] == node)
+            node = above
+
+    def reaches(self, node: int, codes: Array) -> Array:
+        """(rows,) whether any part of each row reaches the node."""
+        inside = np.ones(codes.shape[1], dtype=bool)
+        for split, left in self.path(node):
+            share = self.goes_left(np.array([split]), codes[self.channel[split]])
+            inside &= share > 0 if left else share < 1
+        return inside

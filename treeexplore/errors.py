@@ -1,0 +1,70 @@
+"""The errors that treeexplore raises, and the wording that they share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class TreeExploreError(Exception):
+    """Base of every error that treeexplore raises on purpose."""
+
+
+class InputError(TreeExploreError, ValueError):
+    """A table, feature, slice or option that cannot be used."""
+
+
+class InputTypeError(TreeExploreError, TypeError):
+    """An argument of the wrong kind."""
+
+
+class EmptySliceError(InputError):
+    """A slice that holds no rows."""
+
+
+class LimitError(InputError):
+    """A model or request past one of the stated limits."""
+
+
+class ModelError(TreeExploreError, ValueError):
+    """A model that is unfitted, malformed or read wrongly."""
+
+
+class UnsupportedModelError(ModelError, TypeError):
+    """An object that is not a tree model, or that holds something unknown."""
+
+
+class NotAdditiveError(UnsupportedModelError):
+    """A tree model that a table of constant leaves cannot express."""
+
+
+class MissingExtraError(TreeExploreError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+def suggestion(name: object, known: Iterable[object], *, or_list: bool = True) -> str:
+    """A sentence that offers the nearest known name, or lists the first few."""
+    names = {str(candidate).casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {names[nearest[0]]!r}?"
+    if not or_list:
+        return ""
+    shown = ", ".join(map(repr, list(names.values())[:8]))
+    return f"Choose from {shown}{', ...' if len(names) > 8 else ''}."
+
+
+def check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module.partition('.')[0]}, which is not installed. "
+            f'In the treeexplore checkout, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,135 @@
+"""What the two ways to an exact summary, shortcircuit and naive, have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from treeexplore import work
+from treeexplore.arrays import Array
+from treeexplore.data.groups import Groups
+from treeexplore.data.table import Table
+from treeexplore.engine.plan import Summary
+from treeexplore.model.binding import Binding
+from treeexplore.model.forest import Forest, Output
+from treeexplore.summaries.grids import GridAxis
+from treeexplore.summaries.tally import Moments, Tally
+
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False)
+class Part:
+    """Rows that are in memory: all of X, or one partition."""
+
+    table: Table
+    weights: Array | None
+    codes: Array | None = None  # filled in by the first computation that needs them
+
+    def take(self, rows: Array) -> "Part":
+        weights = None if self.weights is None else self.weights[rows]
+        codes = None if self.codes is None else self.codes.take(rows, axis=1)
+        return Part(self.table.subset(rows), weights, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    summaries: tuple[Summary, ...]
+    axes: Mapping[int, GridAxis]
+    output: Output
+    spread: bool = False
+    support: bool = False  # only for summaries of one feature
+    tree_share: tuple[int, int] = (0, 1)  # (i, n): only every n-th tree, from the i-th
+
+    def shape(self, summary: Summary) -> tuple[int, ...]:
+        return tuple(len(self.axes[feature]) for feature in summary)
+
+
+class Evaluator(ABC):
+    """Computes on one part at a time. This is what a cluster's workers are sent."""
+
+    method: str
+    binding: Binding
+    outputs: tuple[Hashable, ...]
+    is_classifier: bool
+    forest: Forest | None = None
+
+    @abstractmethod
+    def check(self, part: Part) -> None:
+        """Raise if the model cannot read these rows."""
+
+    @abstractmethod
+    def is_linear(self, output: Output) -> bool:
+        """Whether the output is a plain sum over the trees."""
+
+    @abstractmethod
+    def score_blocks(
+        self,
+        part: Part,
+        request: Request,
+        summary: Summary,
+        rows: Array,
+        use: Callable[[slice, Array], Result],
+    ) -> Iterator[Result]:
+        """``use(run, values)`` for each run of ``rows``, with (outputs, points..., run) values."""
+
+    def ice(self, part: Part, request: Request, rows: Array) -> Array:
+        """(outputs, rows, points...)."""
+        (summary,) = request.summaries
+        curves = np.empty((len(self.outputs), len(rows), *request.shape(summary)))
+
+        def store(run: slice, values: Array) -> None:
+            curves[:, run] = np.moveaxis(values, -1, 1)
+
+        list(self.score_blocks(part, request, summary, rows, store))
+        return curves
+
+    def tally(self, part: Part, groups: Groups, request: Request) -> Tally:
+        member_of = groups.assign(part.table)
+        n_rows = group_totals(member_of, None, len(groups))[:, 0].astype(np.intp)
+
+        def support(summary: Summary) -> Array:
+            axis = request.axes[summary[0]]
+            cell = axis.locate(self.binding.column(part.table, summary[0])) + 1
+            totals = group_totals(member_of, part.weights, len(groups), cell, len(axis) + 1)
+            return totals[:, 1:]
+
+        supports = list(work.in_parallel(support, request.summaries if request.support else ()))
+        return Tally(n_rows, self._moments(part, member_of, n_rows, request), supports)
+
+    def _moments(self, part: Part, member_of: Array, n_rows: Array, request: Request) -> list[Moments]:
+        """Row by row. ``member_of`` is (families, rows)."""
+        rows = np.flatnonzero((member_of >= 0).any(axis=0))
+        if len(member_of) == 1:  # then a block of rows meets few groups
+            rows = rows[np.argsort(member_of[0, rows], kind="stable")]
+
+        def reduce(run: slice, values: Array) -> tuple[Moments, Array]:
+            here = member_of[:, rows[run]].astype(np.intp) + 1
+            present = np.bincount(here.ravel()) > 0
+            present[0] = True  # the first line of `members` takes the rows outside a family
+            members = np.zeros((np.count_nonzero(present), here.shape[1]))
+            weights = 1.0 if part.weights is None else part.weights[rows[run]]
+            members[(np.cumsum(present) - 1)[here], np.arange(here.shape[1])] = weights
+            return Moments.of(values, members[1:], request.spread), np.flatnonzero(present[1:])
+
+        results = []
+        for summary in request.summaries:
+            shape = (len(self.outputs), *request.shape(summary))
+            results.append(Moments.empty(len(n_rows), shape, request.spread))
+            with work.part(1 / len(request.summaries)):
+                for moments, present in self.score_blocks(part, request, summary, rows, reduce):
+                    results[-1].absorb(moments, present)
+        return results
+
+
+def group_totals(
+    member_of: Array, weights: Array | None, n_groups: int, cell: Array | int = 0, n_cells: int = 1
+) -> Array:
+    """(groups, cells) the weight of each group's rows in each cell."""
+    totals = np.zeros((n_groups + 1) * n_cells)
+    for family in member_of:
+        place = np.multiply(family, n_cells, dtype=np.intp) + (cell + n_cells)
+        totals += np.bincount(place, weights, len(totals))
+    return totals.reshape(n_groups + 1, n_cells)[1:]

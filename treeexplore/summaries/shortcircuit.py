@@ -1,0 +1,133 @@
+"""Summaries from the node table, through the engine."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treeexplore import work
+from treeexplore.arrays import Array, blocks, offsets
+from treeexplore.engine.block import release_scratch
+from treeexplore.engine.corners import Axis
+from treeexplore.engine.per_row import RowScorer
+from treeexplore.engine.plan import Summary
+from treeexplore.engine.totals import Counter
+from treeexplore.engine.walks import Ensemble
+from treeexplore.model.binding import Binding
+from treeexplore.model.forest import Forest, Output
+from treeexplore.summaries.evaluator import Evaluator, Part, Request, Result, group_totals
+from treeexplore.summaries.grids import n_cells
+from treeexplore.summaries.tally import Moments
+
+GROUP_COST_IN_ROWS = 2000  # turning one group's counts into curves, as so many more rows to count
+
+
+class Shortcircuit(Evaluator):
+    method = "shortcircuit"
+    forest: Forest
+
+    def __init__(self, forest: Forest, binding: Binding) -> None:
+        self.forest, self.binding = forest, binding
+        self.outputs, self.is_classifier = forest.outputs, forest.is_classifier
+        self._last_counter: tuple[Any, Counter] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shortcircuit, (self.forest, self.binding)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        if self.binding.divides_missing:
+            return Ensemble(self.forest.coder.dividing_missing())
+        return self.forest.ensemble
+
+    def check(self, part: Part) -> None:
+        self.codes(part)
+
+    def codes(self, part: Part) -> Array:
+        if part.codes is None:
+            part.codes = self.forest.coder.code_table(self.binding, part.table)
+        return part.codes
+
+    def is_linear(self, output: Output) -> bool:
+        return output == "raw" or self.forest.link.is_identity
+
+    def coded_axes(self, request: Request, features: Any = None) -> dict[int, Axis]:
+        return {
+            f: self.forest.coder.axis(self.binding, f, request.axes[f].column)
+            for f in features or {f for summary in request.summaries for f in summary}
+        }
+
+    def counter(self, summaries: tuple[Summary, ...], share: tuple[int, int] = (0, 1)) -> Counter:
+        """The last one is kept: brushing and streaming ask for the same plan over and over."""
+        last, ensemble = self._last_counter, self.ensemble
+        if last is None or last[0] != (summaries, share):
+            if share[1] > 1:
+                trees = np.arange(share[0], ensemble.trees.n_trees, share[1])
+                ensemble = Ensemble(ensemble.trees.select(trees))
+            last = self._last_counter = (summaries, share), Counter(ensemble, summaries)
+        return last[1]
+
+    def score_blocks(
+        self,
+        part: Part,
+        request: Request,
+        summary: Summary,
+        rows: Array,
+        use: Callable[[slice, Array], Result],
+    ) -> Iterator[Result]:
+        if not len(rows):
+            return
+        axes, codes = self.coded_axes(request, summary), self.codes(part)
+        scorer = RowScorer(self.ensemble, summary, axes)
+
+        def score(run: slice) -> Result:
+            values = self.forest.finish(scorer.scores(codes.take(rows[run], axis=1)), request.output)
+            return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
+
+        n_values = len(self.outputs) * n_cells([summary], request.axes)
+        runs = blocks(len(rows), scorer.block_rows(len(rows), n_values))
+        for result in work.in_parallel(score, runs):
+            work.advance(1 / len(runs))
+            yield result
+        release_scratch()
+
+    def _moments(self, part: Part, member_of: Array, n_rows: Array, request: Request) -> list[Moments]:
+        if request.spread or not self.is_linear(request.output):
+            return super()._moments(part, member_of, n_rows, request)
+        counting = n_rows.sum() + GROUP_COST_IN_ROWS * (np.count_nonzero(n_rows) - 1)
+        scoring = 4 + 0.3 * len(request.summaries) + n_cells(request.summaries, request.axes) / 200
+        scoring *= np.count_nonzero((member_of >= 0).any(axis=0))
+        if scoring < counting and request.tree_share[1] == 1:  # many groups, small or overlapping
+            return super()._moments(part, member_of, n_rows, request)
+
+        members = np.concatenate(
+            [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
+        )
+        axes = self.coded_axes(request)
+        sums = self.counter(request.summaries, request.tree_share).sums(
+            axes, self.codes(part), part.weights, np.split(members, offsets(n_rows)[1:-1])
+        )
+        weight = group_totals(member_of, part.weights, len(n_rows))[:, 0]
+        return self.means(request, axes, sums, weight)
+
+    def means(
+        self, request: Request, axes: dict[int, Axis], sums: list[Array], weight: Array
+    ) -> list[Moments]:
+        """From the engine's (groups, outputs, points...) sums, and each group's weight."""
+        results = []
+        for summary, total in zip(request.summaries, sums, strict=True):
+            total /= np.where(weight > 0, weight, 1).reshape(-1, *[1] * (total.ndim - 1))  # noqa: PLW2901
+            if request.tree_share[0] == 0:
+                self.forest.finish(total.swapaxes(0, 1), "raw")
+            mean = on_asked_points(total, 2, [axes[f] for f in summary])
+            results.append(Moments(weight.copy(), mean))
+        return results
+
+
+def on_asked_points(values: Array, first_axis: int, axes: list[Axis]) -> Array:
+    """The engine works on distinct points in its own order; this gives those that were asked."""
+    for i, axis in enumerate(axes, first_axis):
+        if not np.array_equal(axis.inverse, np.arange(axis.size)):
+            values = values.take(axis.inverse, axis=i)
+    return values

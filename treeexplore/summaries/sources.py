@@ -1,0 +1,81 @@
+"""Where the rows are. Every computation is a task on each part, whose results then merge."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from operator import add
+from typing import Any, TypeVar
+
+from treeexplore import work
+from treeexplore.data.groups import Groups
+from treeexplore.data.profile import Profile
+from treeexplore.data.table import Table
+from treeexplore.errors import InputError
+from treeexplore.summaries.evaluator import Evaluator, Part, Request
+from treeexplore.summaries.tally import Tally
+
+Result = TypeVar("Result")
+Task = Callable[[Any, Part, Groups], Result]  # the first argument is the evaluator
+
+ALL_ROWS = Groups()
+
+
+class Source(ABC):
+    head: Part  # rows to learn the columns from, and to check the model on
+
+    def __init__(self, evaluator: Evaluator, *, is_unweighted: bool) -> None:
+        self.evaluator, self.is_unweighted = evaluator, is_unweighted
+        self._profiles: dict[int, Profile] = {}
+
+    @abstractmethod
+    def run(self, tasks: Sequence[Task[Result]], groups: Groups = ALL_ROWS) -> Iterator[Result]:
+        """For each part in order, the result of each task."""
+
+    def tally(self, request: Request, groups: Groups) -> Tally:
+        return reduce(Tally.absorb, self.run([partial(tally_task, request)], groups))
+
+    def profiles(self, positions: Sequence[int]) -> list[Profile]:
+        """Of the columns at these positions. New ones are found in one pass."""
+        new = sorted(set(positions) - set(self._profiles))
+        if new:
+            with work.part(0):
+                parts = self.run([partial(_profile_task, new)])
+                merged = reduce(lambda ours, theirs: list(map(add, ours, theirs)), parts)
+            self._profiles.update(zip(new, merged, strict=True))
+        return [self._profiles[position] for position in positions]
+
+
+class LocalSource(Source):
+    def __init__(self, evaluator: Evaluator, part: Part) -> None:
+        super().__init__(evaluator, is_unweighted=part.weights is None)
+        self.head = part
+
+    def run(self, tasks: Sequence[Task[Result]], groups: Groups = ALL_ROWS) -> Iterator[Result]:
+        return (task(self.evaluator, self.head, groups) for task in tasks)
+
+
+def make_part(data: Any, sample_weight: Any, absent: float) -> Part:
+    table = Table(data, absent=absent)
+    return Part(table, table.weights(sample_weight))
+
+
+def check_not_empty(part: Part) -> None:
+    if not part.table.n_rows:
+        raise InputError("X is empty: it has no rows.")
+
+
+def is_dask(data: Any) -> bool:
+    return "dask" in sys.modules and hasattr(data, "__dask_graph__")
+
+
+def tally_task(request: Request, evaluator: Evaluator, part: Part, groups: Groups) -> Tally:
+    return evaluator.tally(part, groups, request)
+
+
+def _profile_task(positions: list[int], _: Evaluator, part: Part, __: Groups) -> list[Profile]:
+    def profile(position: int) -> Profile:
+        return Profile.of(part.table.column(position), part.weights)
+
+    spread = work.in_parallel if part.table.n_rows > 4096 else map
+    return list(spread(profile, positions))  # type: ignore[operator]

@@ -1,0 +1,190 @@
+"""A model bound to its rows: what the Explorer, the searches and the dashboard all work from."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treeexplore.adapters import open_model
+from treeexplore.adapters.self_check import self_check
+from treeexplore.arrays import Array
+from treeexplore.data.column import is_gap
+from treeexplore.data.groups import Groups
+from treeexplore.data.profile import Profile
+from treeexplore.data.slices import Where, describe, named_values
+from treeexplore.engine.plan import Summary
+from treeexplore.errors import (
+    EmptySliceError,
+    InputError,
+    NotAdditiveError,
+    check_choice,
+    suggestion,
+)
+from treeexplore.model.binding import bind
+from treeexplore.model.forest import Forest, Output, check_output
+from treeexplore.summaries.evaluator import Evaluator, Part, Request
+from treeexplore.summaries.grids import (
+    GridSpec,
+    check_result_size,
+    choose_axes,
+    given_values,
+    n_cells,
+)
+from treeexplore.summaries.naive import Naive
+from treeexplore.summaries.results import Dependence
+from treeexplore.summaries.shortcircuit import Shortcircuit
+from treeexplore.summaries.sources import LocalSource, Source, check_not_empty, is_dask, make_part
+from treeexplore.summaries.tally import Moments, Tally
+
+
+def open_source(
+    model: Any,
+    X: Any,
+    *,
+    sample_weight: Any = None,
+    missing: str = "model",
+    split: str = "rows",
+    check: bool = True,
+    allow_pickle: bool = False,
+) -> Source:
+    """Read the model, match it to the table and check both."""
+    check_choice("missing", missing, ("model", "weighted"))
+    check_choice("split", split, ("rows", "summaries", "trees"))
+    opened = open_model(model, allow_pickle=allow_pickle)
+    absent = opened.inputs.absent if isinstance(opened, Forest) else opened.absent
+    if is_dask(X):
+        from treeexplore.summaries import cluster  # noqa: PLC0415 - imports Dask
+
+        head = cluster.first_rows(X, absent)
+        evaluator = make_evaluator(opened, head, missing, check)
+        return cluster.DaskSource(evaluator, head, X, sample_weight, split)
+    if split != "rows":
+        raise InputError(f"split={split!r} shares out the work on a Dask collection; X is not one.")
+    part = make_part(X, sample_weight, absent)
+    evaluator = make_evaluator(opened, part, missing, check)
+    if part.weights is not None and not part.weights.any():
+        raise InputError("sample_weight is zero for every row.")
+    return LocalSource(evaluator, part)
+
+
+def make_evaluator(opened: Any, part: Part, missing: str, check: bool) -> Evaluator:
+    """``opened`` is a Forest or an Adapter."""
+    evaluator: Evaluator
+    check_not_empty(part)
+    try:
+        forest = opened if isinstance(opened, Forest) else opened.forest(part.table)
+    except NotAdditiveError as error:
+        if missing == "weighted":
+            raise InputError(f'missing="weighted" needs a node table. {error}') from error
+        evaluator = Naive(opened, bind(opened.inputs(), part.table), part)
+        evaluator.check(part)
+        return evaluator
+    binding = replace(bind(forest.inputs, part.table), divides_missing=missing == "weighted")
+    evaluator = Shortcircuit(forest, binding)
+    evaluator.check(part)
+    if check and forest is not opened:
+        self_check(opened, forest, binding, part.table)
+    return evaluator
+
+
+class Study:
+    def __init__(self, source: Source) -> None:
+        self.source, self.evaluator = source, source.evaluator
+        self.binding = source.evaluator.binding
+
+    def profile(self, name: Hashable) -> Profile:
+        return self.source.profiles([self.source.head.table.position(name)])[0]
+
+    def request(
+        self, summaries: Sequence[Summary], grid: GridSpec, output: Output, **options: Any
+    ) -> Request:
+        check_output(output)
+        given_values(grid, self.binding)
+        features = sorted({feature for summary in summaries for feature in summary})
+        found = self.source.profiles([self.binding.positions[f] for f in features])
+        profiles = dict(zip(features, found, strict=True))
+        axes = choose_axes(summaries, grid, self.binding, self.evaluator.forest, profiles)
+        return Request(tuple(summaries), axes, output, **options)
+
+    def tally(self, request: Request, groups: Groups) -> Tally:
+        """Raises if no group has rows."""
+        check_result_size(
+            n_cells(request.summaries, request.axes) * len(self.evaluator.outputs) * len(groups),
+            "the grid or the number of features" + " or of groups" * (len(groups) > 1),
+        )
+        for where in (groups.within, *groups.slices):
+            self.check_where(where)
+        tally = self.source.tally(request, groups)
+        if not tally.weight.any():
+            raise empty_slice(groups.within, has_rows=tally.n_rows.any())
+        return tally
+
+    def check_where(self, where: Where) -> None:
+        """A mistyped label would otherwise shrink the slice without a word."""
+        if not isinstance(where, Mapping):
+            return
+        table = self.source.head.table
+        for name, condition in where.items():
+            if table.column(table.position(name)).type.kind != "label" or isinstance(condition, tuple):
+                continue
+            known = self.profile(name).labels
+            if (feature := self.binding.find(name)) is not None:
+                known += self.binding.features[feature].labels or ()
+            values = [value for value in named_values(condition) if not is_gap(value)]
+            unknown = [value for value in values if value not in known]
+            if unknown:
+                kind = EmptySliceError if len(unknown) == len(values) else InputError
+                raise kind(
+                    "The slice is empty. " * (kind is EmptySliceError)
+                    + f"Column {name!r} has no value {unknown[0]!r}. {suggestion(unknown[0], known)}"
+                )
+
+
+def empty_slice(where: Where, *, has_rows: Any = False) -> EmptySliceError:
+    reason = "every row has zero weight" if has_rows else "no row matches"
+    return EmptySliceError(f"The slice is empty: {reason} ({describe(where)}).")
+
+
+def describe_result(
+    evaluator: Evaluator, request: Request, summary: Summary, where: Where
+) -> dict[str, Any]:
+    """The fields that every kind of result has, but for its values and its number of rows."""
+    if isinstance(where, Mapping):
+        where = {name: c.copy() if isinstance(c, list | set) else c for name, c in where.items()}
+    return {
+        "features": tuple(evaluator.binding.types[feature].name for feature in summary),
+        "outputs": evaluator.outputs,
+        "output": request.output,
+        "method": evaluator.method,
+        "where": where,
+        "axes": tuple(request.axes[feature] for feature in summary),
+        "scale_title": scale_title(evaluator, request.output),
+    }
+
+
+def to_dependence(
+    evaluator: Evaluator,
+    request: Request,
+    summary: Summary,
+    moments: Moments,
+    n_rows: Array,
+    where: Where,
+    group: int = 0,
+) -> Dependence:
+    return Dependence(
+        values=np.ascontiguousarray(moments.mean[group]),
+        std=np.sqrt(moments.variance(group)) if request.spread else None,
+        n_rows=int(n_rows[group]),
+        **describe_result(evaluator, request, summary, where),
+    )
+
+
+def scale_title(evaluator: Evaluator, output: Output) -> str:
+    forest = evaluator.forest
+    if output == "raw" and not (forest and forest.link.is_identity):
+        names = {"sigmoid": " (log-odds)", "exp": " (log scale)"}
+        return "raw score" + (names.get(forest.link.name, "") if forest and forest.link.scale == 1 else "")
+    if not evaluator.is_classifier:
+        return "anomaly score" if forest and forest.link.name == "anomaly" else "prediction"
+    return f"probability of {evaluator.outputs[0]}" if len(evaluator.outputs) == 1 else "probability"

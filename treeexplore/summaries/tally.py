@@ -1,0 +1,78 @@
+"""Means and spreads of groups of rows, in a form that merges without losing precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treeexplore.arrays import Array
+
+
+@dataclass(eq=False)
+class Moments:
+    """Weighted moments of some values, for each of some groups."""
+
+    weight: Array  # (groups,)
+    mean: Array  # (groups, ...)
+    scatter: Array | None = None  # like mean: the weighted sum of squared deviations from it
+
+    @classmethod
+    def empty(cls, n_groups: int, shape: tuple[int, ...], spread: bool) -> "Moments":
+        mean = np.zeros((n_groups, *shape))
+        return cls(np.zeros(n_groups), mean, np.zeros_like(mean) if spread else None)
+
+    @classmethod
+    def of(cls, values: Array, members: Array, spread: bool) -> "Moments":
+        """From (..., rows) values and the (groups, rows) weight of each row in each group.
+
+        For the spread, the groups must not overlap.
+        """
+        flat, weight = values.reshape(-1, values.shape[-1]), members.sum(axis=1)
+        shape = (len(members), *values.shape[:-1])
+        mean = _weighted_sums(members, flat) / np.where(weight > 0, weight, 1)[:, None]
+        if not spread:
+            return cls(weight, mean.reshape(shape))
+        deviations = flat - (mean.T if len(members) == 1 else mean.T[:, members.argmax(axis=0)])
+        deviations *= deviations
+        return cls(weight, mean.reshape(shape), _weighted_sums(members, deviations).reshape(shape))
+
+    def absorb(self, other: "Moments", groups: Array | slice = slice(None)) -> None:
+        """Merge in other rows of these groups, by the update of Chan, Golub and LeVeque."""
+        before = self.weight[groups].copy()
+        self.weight[groups] += other.weight
+        column = (-1, *[1] * (self.mean.ndim - 1))
+        share = (other.weight / np.maximum(self.weight[groups], 1e-300)).reshape(column)
+        change = other.mean - self.mean[groups]
+        self.mean[groups] += share * change
+        if self.scatter is not None:
+            self.scatter[groups] += other.scatter + before.reshape(column) * share * change**2
+
+    def variance(self, group: int) -> Array:
+        assert self.scatter is not None
+        variance: Array = self.scatter[group] / self.weight[group]
+        return variance
+
+
+@dataclass(eq=False)
+class Tally:
+    """Some summaries over some groups of rows."""
+
+    n_rows: Array  # (groups,)
+    summaries: list[Moments]  # each with means shaped (groups, outputs, points...)
+    support: list[Array]  # if asked for, each (groups, points): the weight of rows near a point
+
+    @property
+    def weight(self) -> Array:
+        return self.summaries[0].weight
+
+    def absorb(self, other: "Tally") -> "Tally":
+        self.n_rows += other.n_rows
+        for ours, theirs in zip(self.summaries, other.summaries, strict=True):
+            ours.absorb(theirs)
+        self.support = list(map(np.add, self.support, other.support))
+        return self
+
+
+def _weighted_sums(members: Array, flat: Array) -> Array:
+    # For a few groups einsum is as quick as BLAS, whose own threads would compete with ours.
+    sums: Array = np.einsum("gr,vr->gv", members, flat) if len(members) <= 4 else members @ flat.T
+    return sums
