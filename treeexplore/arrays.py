@@ -54,3 +54,28 @@ def weighted_blocks(costs: Any, budget: float) -> Iterator[slice]:
         stop = max(start + 1, int(np.searchsorted(spent, spent[start] + budget, "right")) - 1)
         yield slice(start, stop)
         start = stop
+
+
+def count_below(cuts: Array, values: Array) -> Array:
+    """``np.searchsorted(cuts, values)`` for values that are not NaN, several times faster.
+
+    A table over equal buckets answers for every value whose bucket holds no cut.
+    """
+    usual = cuts[np.abs(cuts) < 1e30]
+    n_buckets = min(32 * len(usual), len(values) // 2)
+    if len(values) < 2048 or len(usual) < 4 or n_buckets < 2 * len(usual):
+        return np.searchsorted(cuts, values)
+    low, high = usual[1], usual[-2]  # the outermost may lie far from the rest
+
+    def bucket(numbers: Array) -> Array:
+        with np.errstate(all="ignore"):
+            scaled = np.subtract(numbers, low, dtype=float)
+            scaled *= 0.8 * n_buckets / max(high - low, 1e-290)
+            scaled += 0.1 * n_buckets
+            return scaled.clip(0, n_buckets, out=scaled).astype(np.intp)
+
+    n_cuts = np.bincount(bucket(cuts), minlength=n_buckets + 1)
+    counts = np.where(n_cuts, -1, np.cumsum(n_cuts)).take(bucket(values), mode="clip")
+    unsure = np.flatnonzero(counts < 0)
+    counts[unsure] = np.searchsorted(cuts, values[unsure])
+    return counts

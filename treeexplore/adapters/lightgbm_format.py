@@ -50,7 +50,7 @@ def read_text(text: str) -> Forest:
         rows = [tree[key] for tree, size in zip(trees, sizes, strict=True) if size]
         if [row.strip().count(" ") + 1 for row in rows] != sizes[sizes > 0].tolist():
             raise ModelError(f"A tree's {key} does not match its size.")
-        return np.array(" ".join(rows).split(), dtype=dtype)
+        return np.loadtxt([" ".join(rows)], dtype, ndmin=1) if rows else np.zeros(0, dtype)
 
     n_splits = n_leaves - 1
     leaf_value = gather("leaf_value", n_leaves, float)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, count_below
 from treeexplore.data.column import ColumnType, show
 from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where, describe_condition, slice_mask
@@ -50,7 +50,8 @@ class Bands:
         """(rows,) each row's band, or -1."""
         column = table.column(table.position(self.column.name))
         if self.edges is not None:
-            band = np.searchsorted(self.edges[:-1], column.values, "right") - 1
+            band = count_below(np.nextafter(self.edges[:-1], -np.inf), column.values) - 1
+            band[column.values == -np.inf] = 0 if self.edges[0] == -np.inf else -1
             band[column.values > self.edges[-1]] = -1
         else:
             column = column.as_labels()

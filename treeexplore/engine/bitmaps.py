@@ -1,82 +1,47 @@
 """The walk for shallow trees: the rows at a state are a bitmap, and a split is an AND."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
+
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, runs
-from treeexplore.engine.block import Block, pack, scratch
+from treeexplore.arrays import Array, blocks
+from treeexplore.engine.block import Block, Digits, scratch
 from treeexplore.engine.plan import Plan
-from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine.split_bitmaps import Tests
 from treeexplore.work import checkpoint
 
-TILE_BYTES = 1 << 19  # temporaries of this size stay in cache
+Writer = Callable[[Array, Array], object]  # puts the numbered tests' bitmaps in an array
 
 
-def test_keys(trees: CodedTrees, nodes: Array) -> Array:
-    """Equal keys mark splits that send the same rows left. Tests on sets sort last."""
-    channel = trees.channel.take(nodes).astype(np.int64)
-    keys: Array = (
-        trees.is_set.take(channel).astype(np.int64) << 62
-        | channel << 33
-        | trees.cut.take(nodes).astype(np.int64) << 1
-        | (trees.missing_left.take(nodes) > 0)
-    )
-    return keys
+class _Step(NamedTuple):
+    """One level's tested states. They write their left children, then their right children."""
 
-
-class Tests:
-    """The distinct tests among some splits."""
-
-    def __init__(self, trees: CodedTrees, nodes: Array) -> None:
-        self.keys, first = np.unique(test_keys(trees, nodes), return_index=True)
-        nodes = nodes[first]
-        n_ordered = int((~trees.is_set[trees.channel[nodes]]).sum())
-        self._channel = trees.channel[nodes[:n_ordered]].astype(np.intp)
-        self._cut = trees.cut[nodes[:n_ordered]]
-        self._missing_left = np.flatnonzero(trees.missing_left[nodes[:n_ordered]])
-        # For each set channel, (tests / 8, codes) bytes that answer eight tests at a time.
-        self._set_tables = []
-        for start, size in zip(*runs(trees.channel[nodes[n_ordered:]]), strict=True):
-            place = slice(n_ordered + start, n_ordered + start + size)
-            channel = trees.channel[nodes[place.start]]
-            left = trees.goes_left(nodes[place, None], np.arange(trees.missing_code[channel] + 1))
-            table = np.packbits(left > 0, axis=0, bitorder="little")
-            self._set_tables.append((place, channel, table))
-
-    def bitmaps(self, block: Block, out: Array | None = None) -> Array:
-        """(tests, words) the rows that go left."""
-        if out is None:
-            out = np.empty((len(self.keys), block.n_words), dtype=np.uint64)
-        codes = block.padded
-        cut = self._cut.astype(codes.dtype)[:, None]
-        for tile in blocks(len(cut), 1 + TILE_BYTES // codes.shape[1]):
-            out[tile] = pack(codes.take(self._channel[tile], axis=0) <= cut[tile])
-        if block.has_gaps:
-            out[self._missing_left] |= pack(block.missing)[self._channel[self._missing_left]]
-        bit = (1 << np.arange(8, dtype=np.uint8))[:, None]
-        for place, channel, table in self._set_tables:
-            target, index = out[place], codes[channel].astype(np.intp)
-            for tile in blocks(len(table), 1 + TILE_BYTES // (8 * len(index))):
-                answers = table[tile].take(index, axis=1)[:, None] & bit
-                rows = target[8 * tile.start : 8 * tile.stop]
-                rows[:] = pack(answers.reshape(-1, len(index))[: len(rows)])
-        return out
+    start: int  # the first bitmap written
+    parents: Array  # the bitmaps read
+    tests: Array
+    n_right: int  # only the first so many have a right child that is split again
 
 
 class BitmapWalk:
-    """Fills an *arena* of bitmaps. Row 0 is empty, row 1 is everyone, and each tested state adds
-    two. The children of a freed split simply share their parent's row."""
+    """Bitmap 0 is empty, bitmap 1 is everyone, and each tested state adds two. The children of a
+    freed split simply share their parent's."""
 
-    def __init__(self, plan: Plan, shared: Tests | None) -> None:
-        trees, tested = plan.leaves.trees, plan.tested
-        self._own_tests = None if shared else Tests(trees, plan.node[tested])
-        keys = (shared or self._own_tests).keys  # type: ignore[union-attr]
-        splits = np.flatnonzero(trees.feature >= 0)
+    def __init__(self, plan: Plan, alive: Array, digits: Digits, shared: Tests | None) -> None:
+        trees, tested = plan.leaves.trees, alive & (plan.child >= 0) & ~plan.freed
+        used = np.flatnonzero(np.bincount(plan.node[tested], minlength=1))
+        self._is_shared = shared is not None
+        self._tests = Tests(trees, digits, used) if shared is None else shared
         test_of = np.zeros(len(trees.feature), dtype=np.intp)
-        test_of[splits] = np.searchsorted(keys, test_keys(trees, splits))
+        test_of[used] = self._tests.number(trees, used)
+        # Sorting by this puts idle right children last, and reads each test's bitmap once.
+        order_of = test_of + len(self._tests) * (trees.feature.take(trees.children[:, 1]) < 0)
 
-        place = np.ones(len(plan.node), dtype=np.intp)
+        place = np.zeros(len(plan.node), dtype=np.intp)
+        place[: trees.n_trees] = 1
         self.size = 2
-        self._steps: list[tuple[int, Array, Array]] = []  # first free row, parent rows, tests
+        self._steps: list[_Step] = []
         for level in plan.levels:
             mothers = level.start + np.flatnonzero(plan.born[level] >= 0)
             place[plan.born.take(mothers)] = place.take(mothers)
@@ -85,47 +50,80 @@ class BitmapWalk:
             place[child] = place[child + 1] = place.take(freed)
             states = level.start + np.flatnonzero(tested[level])
             if len(states):
+                order = order_of.take(plan.node.take(states))
+                states = states.take(order.argsort())
                 child, rows = plan.child.take(states), self.size + np.arange(len(states))
                 place[child], place[child + 1] = rows, rows + len(states)
-                test = test_of.take(plan.node.take(states))
-                self._steps.append((self.size, place.take(states), test))
+                tests = test_of.take(plan.node.take(states))
+                n_right = int(np.count_nonzero(order < len(self._tests)))
+                self._steps.append(_Step(self.size, place.take(states), tests, n_right))
                 self.size += 2 * len(states)
-        self.leaf_rows = place.take(plan.leaf_states)  # (leaves,) rows of the arena
+        self.leaf_bitmaps = place.take(plan.leaf_states)  # (leaves,)
 
-    def fill(self, block: Block, *, last_right: bool = True) -> Array:
-        """(size, words) the arena, valid until this thread's next walk."""
-        if self._own_tests is None:
-            assert block.shared_bitmaps is not None
-            tests = block.shared_bitmaps
-        else:
-            shape = (len(self._own_tests.keys), block.n_words)
-            tests = self._own_tests.bitmaps(block, scratch("tests", shape, np.uint64))
+    def fill(self, block: Block) -> Array:
+        """(size, words) all the bitmaps, valid until this thread's next walk."""
+        write_tests = self._test_writer(block)
         arena = scratch("arena", (self.size, block.n_words), np.uint64)
         arena[0], arena[1] = 0, block.everyone
-        for start, parents, test in self._steps:
-            middle, stop = start + len(test), start + 2 * len(test)
-            left, right = arena[start:middle], arena[middle:stop]
-            # "clip" skips the bounds check, and with it a buffered copy of the output.
-            tests.take(test, axis=0, out=left, mode="clip")
-            arena[:start].take(parents, axis=0, out=right, mode="clip")
-            left &= right
-            if last_right or stop < self.size:
-                right ^= left
+        for step in self._steps:
+            whole = step._replace(n_right=len(step.tests))
+            _split(arena[: step.start], whole, write_tests, arena[step.start :][: 2 * whole.n_right])
         return arena
 
     def count(self, row_blocks: list[Block]) -> Array:
-        """(leaves,) the rows, or their weight, at each leaf state."""
+        """(leaves,) the rows, or their weight, at each leaf state.
+
+        Only left children are counted: a right child has the rest of its parent's rows.
+        """
         counts = np.zeros(self.size)
         for block in row_blocks:
             checkpoint()
-            arena = self.fill(block, last_right=False)
             counts[1] += block.n_rows if block.weights is None else block.weights.sum()
-            for start, _, test in self._steps:
-                counts[start : start + len(test)] += _weigh(arena[start : start + len(test)], block)
-        for start, parents, _ in self._steps:
+            write_tests, held = self._test_writer(block), block.everyone[None]
+            for i, step in enumerate(self._relay):
+                n = len(step.tests)
+                out = scratch(f"level{i % 2}", (n + len(step.parents), block.n_words), np.uint64)
+                _split(held, step, write_tests, out)
+                counts[step.start : step.start + n] += _weigh(out[:n], block)
+                held = out
+        for start, parents, _, _ in self._steps:
             middle = start + len(parents)
             counts[middle : middle + len(parents)] = counts.take(parents) - counts[start:middle]
-        return counts.take(self.leaf_rows)
+        return counts.take(self.leaf_bitmaps)
+
+    @cached_property
+    def _relay(self) -> list[_Step]:
+        """The steps for two buffers used in turn, which stay in cache where all the bitmaps would
+        not. Each step also copies over the bitmaps that a later one reads."""
+        last_read, place = np.full(self.size, -1), np.zeros(self.size, dtype=np.intp)
+        for i, step in enumerate(self._steps):
+            last_read[step.parents] = i
+        held, relay = np.array([1]), []
+        for i, step in enumerate(self._steps):
+            carried = held[last_read.take(held) > i]
+            relay.append(step._replace(parents=place.take(np.append(step.parents, carried))))
+            held = np.append(step.start + np.arange(2 * len(step.tests)), carried)
+            place[held] = np.arange(len(held))
+        return relay
+
+    def _test_writer(self, block: Block) -> Writer:
+        if self._is_shared:
+            table = block.shared_bitmaps
+        elif self._tests.all_ordered and self.size < 4 * len(self._tests):  # each is read once
+            return partial(self._tests.fill_ordered, block)
+        else:
+            shape = (len(self._tests), block.n_words)
+            table = self._tests.fill(block, scratch("tests", shape, np.uint64))
+        # "clip" skips the bounds check, and with it a buffered copy of the output.
+        return lambda which, out: np.take(table, which, axis=0, out=out, mode="clip")
+
+
+def _split(source: Array, step: _Step, write_tests: Writer, out: Array) -> None:
+    left, right = out[: len(step.tests)], out[len(step.tests) :]
+    write_tests(step.tests, left)
+    source.take(step.parents, axis=0, out=right, mode="clip")
+    left &= right[: len(left)]
+    right[: step.n_right] ^= left[: step.n_right]
 
 
 def _weigh(bitmaps: Array, block: Block) -> Array:

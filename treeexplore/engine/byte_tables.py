@@ -139,6 +139,6 @@ def _look_up(planes: Array, tables: Array) -> Array:
     np.copyto(index, planes.view(np.uint8).transpose(1, 2, 0, 3))
     index += 256 * np.arange(n * n_bytes).reshape(n, n_bytes, 1, 1)
     found = scratch("found", (n, n_bytes, 64 * n_words), np.float64)
-    tables.take(index.reshape(found.shape), out=found, mode="clip")
+    tables.take(index.reshape(found.shape), out=found, mode="wrap")
     sums: Array = found.sum(axis=1)
     return sums

@@ -7,7 +7,7 @@ the number of leaves and not the number of grid points.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,15 @@ class Terms:
     factor: Array
 
 
+class EdgeCorners(NamedTuple):
+    """Where the points that can pass each edge begin (+1) and end (-1) on their axis."""
+
+    first: Array  # (nodes,) the edge's first corner
+    size: Array  # (nodes,) its number of corners: 0 if no point can pass
+    position: Array  # (corners,)
+    sign: Array  # (corners,)
+
+
 class Grid:
     """The cells of every component of a lattice, laid end to end.
 
@@ -89,10 +98,10 @@ class Grid:
                 self._position[self._first_cut[channel] : self._first_cut[channel + 1]] = below
                 self._is_ordered[feature], self._n_present[feature] = True, below[-1]
 
-    def terms(self, leaves: Leaves) -> Iterator[Terms]:
+    def terms(self, leaves: Leaves, corners: EdgeCorners) -> Iterator[Terms]:
         """The corners of every leaf state, less those that a smaller component already counts."""
         lattice = leaves.lattice
-        first, count, position, sign = self._edge_corners(leaves)
+        first, count, position, sign = corners
         n_common, size = len(lattice.common), lattice.size.take(leaves.label)
         for n_own in range(lattice.order + 1):
             states = np.flatnonzero(size == n_own)
@@ -102,10 +111,7 @@ class Grid:
             for run in weighted_blocks(cost, MAX_TERMS):
                 chosen = states[run]
                 label = leaves.label.take(chosen)
-                for dropped in _subsets(n_own):
-                    leaf = chosen
-                    for entry in reversed(dropped):
-                        leaf = leaves.without[:, entry].take(leaf)
+                for dropped, leaf in leaves.dropping(chosen, n_own):
                     owner, cell = np.arange(len(chosen)), self._origin.take(label)
                     factor = np.full(len(chosen), (-1.0) ** len(dropped))
                     for slot in range(n_common + n_own):
@@ -118,11 +124,7 @@ class Grid:
                             factor = factor.take(again) * sign.take(corner)
                     yield Terms(leaf.take(owner), cell, factor)
 
-    def _edge_corners(self, leaves: Leaves) -> tuple[Array, Array, Array, Array]:
-        """Where the points that can pass each edge begin (+1) and end (-1) on their axis.
-
-        Gives (nodes,) first corner and number of corners, and (corners,) position and sign.
-        """
+    def edge_corners(self, leaves: Leaves) -> EdgeCorners:
         trees = leaves.trees
         feature = trees.feature.take(leaves.splits)
         ordered = self._is_ordered.take(feature)
@@ -143,7 +145,7 @@ class Grid:
             positions.append(position)
             signs.append(sign)
             total += len(owner)
-        return first, count, np.concatenate(positions), np.concatenate(signs)
+        return EdgeCorners(first, count, np.concatenate(positions), np.concatenate(signs))
 
     def _interval_corners(
         self, trees: CodedTrees, splits: Array, above: Array
@@ -202,7 +204,3 @@ def _ancestors(above: Array) -> Iterator[tuple[Array, Array]]:
         yield edge, ancestor
         above[edge] = further = above.take(ancestor)
         edge = edge[further >= 0]
-
-
-def _subsets(n: int) -> list[tuple[int, ...]]:
-    return [subset for size in range(n + 1) for subset in combinations(range(n), size)]

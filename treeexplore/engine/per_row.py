@@ -6,15 +6,16 @@ import numpy as np
 
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
-from treeexplore.engine.block import BLOCK_ROWS, Block
+from treeexplore.engine.block import Block
 from treeexplore.engine.byte_tables import OverlappingSum, PartitionSum, unshuffled
-from treeexplore.engine.corners import Axis, Grid, running_sums
+from treeexplore.engine.corners import Axis, EdgeCorners, Grid, running_sums
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Summary
+from treeexplore.engine.rows import even_runs
 from treeexplore.engine.walks import Ensemble
-from treeexplore.work import CORES, checkpoint, in_parallel
+from treeexplore.work import checkpoint, in_parallel
 
-CHUNK_NODES = 16384
+CHUNK_NODES = 32768
 BLOCK_VALUES = 1 << 22
 
 
@@ -22,15 +23,15 @@ class RowScorer:
     """Scores for one summary. The empty summary gives the plain prediction."""
 
     def __init__(self, ensemble: Ensemble, summary: Summary, axes: Mapping[int, Axis]) -> None:
-        self._ensemble = ensemble
         lattice = Lattice([summary], ensemble.trees.n_features)
         self._grid = grid = Grid(ensemble.trees, lattice, {f: axes[f] for f in summary})
         self._axis_order = [1 + grid.features[0].index(f) for f in summary]
         self._n_targets = ensemble.trees.n_outputs * grid.n_cells
 
         def prepare(chunk: Array) -> _FromBitmaps | _FromPairs:
-            leaves, walk = ensemble.prepare(chunk, lattice)
-            terms = _weighted_terms(grid, leaves)
+            leaves, walk, corners = ensemble.prepare(chunk, lattice, grid, per_row=True)
+            assert corners is not None
+            terms = _weighted_terms(grid, leaves, corners)
             if isinstance(walk, BitmapWalk):
                 return _FromBitmaps(walk, leaves, grid.n_cells, *terms)
             return _FromPairs(walk, *terms)
@@ -39,15 +40,12 @@ class RowScorer:
         self._from_bitmaps = [part for part in parts if isinstance(part, _FromBitmaps)]
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
 
-    def block_rows(self, n_rows: int, n_values: float = 0) -> int:
-        """A block that bounds the memory for ``n_values`` a row, and gives every core some."""
-        most = min(BLOCK_VALUES // max(self._n_targets, n_values), BLOCK_ROWS)
-        n_blocks = CORES * -(-n_rows // (CORES * max(most, 64)))
-        return int(64 * -(-n_rows // (64 * n_blocks)))
+    def runs(self, n_rows: int, n_values: float = 0) -> list[slice]:
+        """Blocks of rows small enough for their scores, or for ``n_values`` a row."""
+        return even_runs(n_rows, BLOCK_VALUES / max(self._n_targets, n_values))
 
-    def scores(self, codes: Array) -> Array:
-        """(outputs, points..., rows) without the intercept, for up to ``block_rows`` rows."""
-        block = self._ensemble.block(codes)
+    def scores(self, block: Block) -> Array:
+        """(outputs, points..., rows) without the intercept."""
         sums = np.zeros((self._n_targets, 64 * block.n_words))
         for bitmaps in self._from_bitmaps:
             checkpoint()
@@ -61,10 +59,10 @@ class RowScorer:
         return sums.transpose(0, *self._axis_order, -1)[..., : block.n_rows]
 
 
-def _weighted_terms(grid: Grid, leaves: Leaves) -> tuple[Array, Array, Array]:
+def _weighted_terms(grid: Grid, leaves: Leaves, corners: EdgeCorners) -> tuple[Array, Array, Array]:
     """Leaf state, target (``output * n_cells + cell``) and amount of every term, by leaf."""
     trees, parts = leaves.trees, []
-    for terms in grid.terms(leaves):
+    for terms in grid.terms(leaves, corners):
         node = leaves.node.take(terms.leaf)
         output = trees.tree_output.take(trees.tree.take(node))[:, None].astype(np.intp)
         target = (output + np.arange(trees.value.shape[1])) * grid.n_cells + terms.cell[:, None]
@@ -85,7 +83,7 @@ class _FromBitmaps:
         amount: Array,
     ) -> None:
         self._walk = walk
-        source = walk.leaf_rows.take(leaf)
+        source = walk.leaf_bitmaps.take(leaf)
         # At the first grid point every row is in exactly one leaf of each tree.
         later = target % n_cells > 0
         self._later = OverlappingSum(target[later], source[later], amount[later])

@@ -4,9 +4,9 @@ A state is a node together with a set of freed features. At a split on a freed f
 both ways, so a leaf state holds the rows that reach the leaf for some value of those features.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 
 import numpy as np
 
@@ -77,6 +77,16 @@ class Leaves:
     splits: Array  # (splits,) the nodes that split on any freed feature
     previous: Array  # (splits,) the edge above each that tests the same feature, or -1
 
+    def dropping(self, states: Array, size: int) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """For states with labels of this size: each subset of the label's entries, and the leaf
+        states that lack those entries."""
+        for n in range(size + 1):
+            for dropped in combinations(range(size), n):
+                smaller = states
+                for entry in reversed(dropped):
+                    smaller = self.without[:, entry].take(smaller)
+                yield dropped, smaller
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -86,15 +96,29 @@ class Plan:
     node: Array  # (states,)
     child: Array  # (states,) the left child state; the right one follows it; -1 at a leaf
     freed: Array  # (states,) whether the state's own split is left undecided
-    born: Array  # (states,) the state that also frees this split's feature, or -1
+    born: Array  # (states,) the state that begins here by also freeing this split's feature, or -1
+    lifted: Array  # (states,) that state whether or not it begins here, or -1
     leaf_states: Array  # (leaves,)
     leaves: Leaves
 
-    @property
-    def tested(self) -> Array:
-        """(states,) whether a row takes only one branch."""
-        tested: Array = (self.child >= 0) & ~self.freed
-        return tested
+    def shares(self, is_open: Array | None) -> Array:
+        """(states,) the share of the rows that would reach each state if every split were even.
+
+        It is 0 below a freed edge that no grid point can pass, according to (nodes,) ``is_open``.
+        Such states add to no summary, so the walks leave them out.
+        """
+        share = np.ones(len(self.node))
+        for level, following in pairwise(self.levels):
+            mothers = level.start + np.flatnonzero(self.born[level] >= 0)
+            share[self.born.take(mothers)] = share.take(mothers)
+            inner = level.start + np.flatnonzero(self.child[level] >= 0)
+            freed = self.freed.take(inner)
+            children = slice(following.start, following.start + 2 * len(inner))
+            passed = np.maximum(share.take(inner), 2.0**-900 * (share.take(inner) > 0))
+            share[children] = np.repeat(passed * (0.5 + 0.5 * freed), 2)
+            if is_open is not None:
+                share[children] *= is_open.take(self.node[children]) | np.repeat(~freed, 2)
+        return share
 
 
 def make_plan(trees: CodedTrees, lattice: Lattice) -> Plan:
@@ -134,8 +158,11 @@ def make_plan(trees: CodedTrees, lattice: Lattice) -> Plan:
         )
         freed = np.zeros(len(node), dtype=bool)
         freed[freeing] = True
+        own = slot >= len(lattice.common)
+        lifted = np.full(len(node), -1)
+        lifted[without[freeing[own], slot[own] - len(lattice.common)]] = start + freeing[own]
         levels.append(slice(start, stop))
-        states.append((node, np.where(feature < 0, -1, first_child + stop), freed, born))
+        states.append((node, np.where(feature < 0, -1, first_child + stop), freed, born, lifted))
         ends.append(
             (
                 outer + start,
@@ -154,11 +181,11 @@ def make_plan(trees: CodedTrees, lattice: Lattice) -> Plan:
         edge[below, slot], edge[below + 1, slot] = node.take(below), node.take(below + 1)
         start = stop
 
-    node, child, freed, born = map(np.concatenate, zip(*states, strict=True))
+    node, child, freed, born, lifted = map(np.concatenate, zip(*states, strict=True))
     leaf_states, label, edge, without = map(np.concatenate, zip(*ends, strict=True))
     leaf_number = np.zeros(len(node), dtype=np.intp)
     leaf_number[leaf_states] = np.arange(len(leaf_states))
     leaves = Leaves(
         trees, lattice, node[leaf_states], label, edge, leaf_number.take(without), splits, previous
     )
-    return Plan(levels, node, child, freed, born, leaf_states, leaves)
+    return Plan(levels, node, child, freed, born, lifted, leaf_states, leaves)

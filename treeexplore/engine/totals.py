@@ -1,121 +1,113 @@
 """Summaries of the additive score, summed over rows, from the row counts of the leaf states."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, weighted_blocks
-from treeexplore.engine.block import BLOCK_ROWS, Block, release_scratch
+from treeexplore.arrays import Array, weighted_blocks
+from treeexplore.engine.block import Block, release_scratch
 from treeexplore.engine.corners import Axis, Grid, running_sums
-from treeexplore.engine.plan import Lattice, Leaves, Summary
-from treeexplore.engine.walks import Ensemble, Walk
+from treeexplore.engine.plan import Lattice, Summary
+from treeexplore.engine.rows import Rows, even_runs
+from treeexplore.engine.walks import Ensemble, Prepared
 from treeexplore.work import advance, in_parallel
 
 Result = TypeVar("Result")
 
-BATCH_BYTES = 1 << 27  # of prepared rows
+BATCH_BYTES = 160 << 20  # of prepared rows
 MAX_BATCH_BLOCKS = 64
 KEPT_LEAF_STATES = 1 << 20  # plans up to this total size are kept for the next call
-CHUNK_NODES = (16384, 2048, 1024)  # by the lattice's order: more states a node, fewer nodes
+CHUNK_NODES = (16384, 6144, 2048)  # by the lattice's order: more states a node, fewer nodes
 
 
 class Counter:
-    """The multi-point shortcircuit trees of some summaries, all from one traversal."""
+    """The multi-point shortcircuit trees of some summaries, all from one traversal.
 
-    def __init__(self, ensemble: Ensemble, summaries: Sequence[Summary]) -> None:
+    Given ``axes``, it skips what that grid cannot reach and offers ``sums``. Without them it
+    offers ``count``, whose result serves any grid.
+    """
+
+    def __init__(
+        self, ensemble: Ensemble, summaries: Sequence[Summary], axes: Mapping[int, Axis] | None
+    ) -> None:
         self.ensemble, self.summaries = ensemble, summaries
         self.lattice = Lattice(summaries, ensemble.trees.n_features)
         self.chunks = ensemble.chunks(CHUNK_NODES[min(self.lattice.order, 2)])
-        self._kept: dict[int, tuple[Leaves, Walk]] = {}
+        self._grid = None if axes is None else Grid(ensemble.trees, self.lattice, axes)
+        self._kept: dict[int, Prepared] = {}
         self._room = KEPT_LEAF_STATES
 
-    def prepared(self, chunk: int) -> tuple[Leaves, Walk]:
+    def prepared(self, chunk: int) -> Prepared:
         if chunk in self._kept:
             return self._kept[chunk]
-        leaves, walk = self.ensemble.prepare(self.chunks[chunk], self.lattice)
-        if len(leaves.node) <= self._room:
-            self._room -= len(leaves.node)
-            self._kept[chunk] = leaves, walk
-        return leaves, walk
+        prepared = self.ensemble.prepare(self.chunks[chunk], self.lattice, self._grid)
+        if len(prepared.leaves.node) <= self._room:
+            self._room -= len(prepared.leaves.node)
+            self._kept[chunk] = prepared
+        return prepared
 
-    def count(self, codes: Array, weights: Array | None = None) -> list[Array]:
-        """For each chunk, (leaves,) the rows at each leaf state. Counts add over tables."""
-        counts: list[Array] = [np.zeros(())] * len(self.chunks)
-        everyone = [np.arange(codes.shape[1])]
-        for chunk, _, found in self._walk(codes, weights, everyone, lambda _, counts: counts[0]):
-            counts[chunk] = counts[chunk] + found
-        return counts
-
-    def sums(
-        self, axes: Mapping[int, Axis], codes: Array, weights: Array | None, groups: list[Array]
-    ) -> list[Array]:
+    def sums(self, rows: Rows, groups: list[Array]) -> list[Array]:
         """For each summary, (groups, outputs, points...) sums over each group's rows."""
-        grid = Grid(self.ensemble.trees, self.lattice, axes)
+        grid = self._grid
+        assert grid is not None
         corners = np.zeros((len(groups), self.ensemble.trees.n_outputs * grid.n_cells))
-        for _, which, (cells, values) in self._walk(
-            codes, weights, groups, lambda leaves, counts: corner_values(grid, leaves, counts)
-        ):
+        for _, which, (cells, values) in self._walk(rows, groups, partial(_corner_values, grid)):
             corners[np.ix_(which, cells)] += values
         return self._assemble(grid, corners, self.summaries)
+
+    def count(self, rows: Rows) -> list[Array]:
+        """For each chunk, (leaves,) the rows at each leaf state. Counts add over tables."""
+        counts: list[Array] = [np.zeros(())] * len(self.chunks)
+        for chunk, _, found in self._walk(rows, [np.arange(rows.n_rows)], lambda _, c: c[0]):
+            counts[chunk] = counts[chunk] + found
+        return counts
 
     def sums_from_counts(
         self, summary: Summary, axes: Mapping[int, Axis], counts: list[Array]
     ) -> Array:
-        """The same for one summary and one group, with no rows at hand."""
+        """(1, outputs, points...) for one summary, with no rows at hand."""
         trees = self.ensemble.trees
         others = {f for each in self.summaries for f in each} - set(axes)
         # The other summaries' terms are not used, so one point will do for their features.
         unused = {f: Axis.at_lowest(np.unique(trees.channel[trees.feature == f])) for f in others}
         grid = Grid(trees, self.lattice, {**axes, **unused})
-        corners = np.zeros((1, self.ensemble.trees.n_outputs * grid.n_cells))
+        corners = np.zeros((1, trees.n_outputs * grid.n_cells))
         for cells, values in self.corners_from_counts(grid, counts):
             corners[:, cells] += values
         return self._assemble(grid, corners, [summary])[0]
 
     def corners_from_counts(self, grid: Grid, counts: list[Array]) -> Iterator[tuple[Array, Array]]:
         return in_parallel(
-            lambda chunk: corner_values(grid, self.prepared(chunk)[0], counts[chunk][None]),
+            lambda chunk: _corner_values(grid, self.prepared(chunk), counts[chunk][None]),
             range(len(self.chunks)),
         )
 
     def _walk(
-        self,
-        codes: Array,
-        weights: Array | None,
-        groups: list[Array],
-        finish: Callable[[Leaves, Array], Result],
+        self, rows: Rows, groups: list[Array], finish: Callable[[Prepared, Array], Result]
     ) -> Iterator[tuple[int, list[int], Result]]:
         """Count a batch of rows at a time. Yields the chunk, the groups in the batch, and what
         ``finish`` makes of their (groups, leaves) counts."""
-        pieces = [
-            (group, rows[run])
-            for group, rows in enumerate(groups)
-            for run in blocks(len(rows), BLOCK_ROWS)
-        ]
-        sizes = np.array([len(rows) for _, rows in pieces])
-        budget = BATCH_BYTES // (self.ensemble.bytes_per_row() + 256 * (weights is not None))
-
-        def make_block(piece: tuple[int, Array]) -> Block:
-            rows = piece[1]
-            return self.ensemble.block(
-                codes.take(rows, axis=1), None if weights is None else weights[rows]
-            )
-
+        pieces = [(i, group[run]) for i, group in enumerate(groups) for run in even_runs(len(group))]
+        sizes = np.array([len(piece) for _, piece in pieces])
+        budget = BATCH_BYTES // rows.bytes_per_row
         for batch in weighted_blocks(np.maximum(sizes, budget / MAX_BATCH_BLOCKS), budget):
             members: dict[int, list[Block]] = {}
-            for (group, _), block in zip(
-                pieces[batch], in_parallel(make_block, pieces[batch]), strict=True
-            ):
+            made = in_parallel(rows.block, [piece for _, piece in pieces[batch]])
+            for (group, _), block in zip(pieces[batch], made, strict=True):
                 members.setdefault(group, []).append(block)
 
             def run(chunk: int, members: dict[int, list[Block]] = members) -> Result:
-                leaves, walk = self.prepared(chunk)
-                return finish(leaves, np.stack([walk.count(rows) for rows in members.values()]))
+                prepared = self.prepared(chunk)
+                # Neighbouring chunks start at opposite ends, and so share the making of tables.
+                counts = [prepared.walk.count(own[:: (-1) ** chunk]) for own in members.values()]
+                return finish(prepared, np.stack(counts))
 
             for chunk, result in enumerate(in_parallel(run, range(len(self.chunks)))):
                 advance(sizes[batch].sum() / sizes.sum() / len(self.chunks))
                 yield chunk, list(members), result
+            members.clear()
         release_scratch()
 
     def _assemble(self, grid: Grid, corners: Array, summaries: Sequence[Summary]) -> list[Array]:
@@ -137,15 +129,15 @@ class Counter:
         return results
 
 
-def corner_values(grid: Grid, leaves: Leaves, counts: Array) -> tuple[Array, Array]:
+def _corner_values(grid: Grid, prepared: Prepared, counts: Array) -> tuple[Array, Array]:
     """The distinct cells that a chunk touches, numbered ``output * n_cells + cell``, and the
     (groups, cells) amounts that (groups, leaves) counts add to them."""
-    trees = leaves.trees
+    leaves, trees = prepared.leaves, prepared.leaves.trees
     value = trees.value.take(leaves.node, axis=0).T
     origin = trees.tree_output.take(trees.tree.take(leaves.node)).astype(np.intp) * grid.n_cells
     size = trees.n_outputs * grid.n_cells
     cells, amounts = [], []
-    for terms in grid.terms(leaves):
+    for terms in grid.terms(leaves, prepared.corners or grid.edge_corners(leaves)):
         touched, place = _distinct(terms.cell + origin.take(terms.leaf), size)
         rows = [count.take(terms.leaf) * terms.factor for count in counts]
         for column, leaf_value in enumerate(value):

@@ -1,30 +1,42 @@
 """Cuts an ensemble into chunks that fit the cache, and picks the cheaper walk for each."""
 
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from treeexplore.arrays import Array, weighted_blocks
-from treeexplore.engine.bitmaps import BitmapWalk, Tests
-from treeexplore.engine.block import Block
+from treeexplore.arrays import Array
+from treeexplore.engine.bitmaps import BitmapWalk
+from treeexplore.engine.block import Digits
+from treeexplore.engine.corners import EdgeCorners, Grid
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
+from treeexplore.engine.split_bitmaps import Tests
 from treeexplore.engine.trees import CodedTrees
 
 Walk = BitmapWalk | PairWalk
 
 SMALL_TREE_NODES = 1024  # up to here, bitmaps always win
-PAIR_COST = 200  # moving one pair costs about as much as this many bits of a bitmap
+# Measured costs for one row, in units of carrying its bit through one state.
+PAIR_COST = 500  # moving a pair one level, allowing for uneven splits, which make paths longer
+TEST_COST = 1  # making its bit in one test's bitmap
+LEAF_COST = 12  # reading its bit at one leaf state, for a result of its own
 MAX_SHARED_TESTS = 1 << 15
+
+
+class Prepared(NamedTuple):
+    leaves: Leaves
+    walk: Walk
+    corners: EdgeCorners | None
 
 
 class Ensemble:
     """Coded trees, with what all computations on them can share."""
 
     def __init__(self, trees: CodedTrees) -> None:
-        self.trees = trees
+        self.trees, self.digits = trees, Digits(trees)
         sizes = np.diff(trees.starts)
-        self._sizes = sizes
         self.is_shallow = bool(np.average(sizes, weights=sizes) <= SMALL_TREE_NODES)
 
     @cached_property
@@ -32,38 +44,42 @@ class Ensemble:
         """Boosters reuse a few thresholds, so one table of bitmaps can serve every chunk."""
         if not self.is_shallow or self.trees.missing_code.sum() > 2 * MAX_SHARED_TESTS:
             return None
-        tests = Tests(self.trees, np.flatnonzero(self.trees.feature >= 0))
-        return tests if len(tests.keys) <= MAX_SHARED_TESTS else None
+        tests = Tests(self.trees, self.digits, np.flatnonzero(self.trees.feature >= 0))
+        return tests if len(tests) <= MAX_SHARED_TESTS else None
 
-    def block(self, codes: Array, weights: Array | None = None) -> Block:
-        block = Block(self.trees, codes, weights)
-        if self.shared_tests is not None:
-            block.shared_bitmaps = self.shared_tests.bitmaps(block)
-        return block
-
-    def bytes_per_row(self) -> int:
-        """The memory of a block."""
-        tests = 0 if self.shared_tests is None else len(self.shared_tests.keys)
-        return tests // 8 + 10 * len(self.trees.is_set) + 16
+    def every_nth_tree(self, first: int, n: int) -> "Ensemble":
+        """A share of the trees, which reads the same blocks of rows."""
+        share = Ensemble(self.trees.select(np.arange(first, self.trees.n_trees, n)))
+        share.shared_tests = self.shared_tests
+        return share
 
     def chunks(self, n_nodes: int) -> list[Array]:
         """Runs of trees with about ``n_nodes`` nodes, or more where pairs do the walking."""
-        budget = n_nodes if self.is_shallow else max(n_nodes, 1 << 14)
-        return [np.arange(run.start, run.stop) for run in weighted_blocks(self._sizes, budget)]
+        starts = self.trees.starts
+        n_chunks = -(-starts[-1] // (n_nodes if self.is_shallow else 4 * n_nodes))
+        n_chunks += n_chunks % 2 * (n_chunks > 1)  # so that the last one does not run alone
+        ends = np.searchsorted((starts[1:] + starts[:-1]) / 2, np.linspace(0, starts[-1], n_chunks + 1))
+        return [np.arange(first, last) for first, last in pairwise(np.unique(ends))]
 
-    def prepare(self, chunk: Array, lattice: Lattice) -> tuple[Leaves, Walk]:
+    def prepare(self, chunk: Array, lattice: Lattice, grid: Grid | None, *, per_row: bool = False) -> Prepared:
+        """Without a grid, the walk serves any grid."""
         plan = make_plan(self.trees.select(chunk), lattice)
-        if self.trees.divides_missing or not (self.is_shallow or _is_dense(plan)):
-            return plan.leaves, PairWalk(plan)
-        return plan.leaves, BitmapWalk(plan, self.shared_tests)
+        corners = None if grid is None else grid.edge_corners(plan.leaves)
+        share = plan.shares(None if corners is None else corners.size > 0)
+        walk: Walk
+        if self.trees.divides_missing or not (self.is_shallow or _bitmaps_pay(plan, share, per_row)):
+            walk = PairWalk(plan, share > 0)
+        else:
+            walk = BitmapWalk(plan, share > 0, self.digits, self.shared_tests)
+        return Prepared(plan.leaves, walk, corners)
 
 
-def _is_dense(plan: Plan) -> bool:
-    """Whether a row reaches enough of the states for bitmaps to pay, were every split even."""
-    tested = plan.tested
-    reached, mean_share = 0.0, 1.0
-    for level in plan.levels:
-        inner = np.count_nonzero(plan.child[level] >= 0)
-        reached += mean_share * inner
-        mean_share *= 1 - np.count_nonzero(tested[level]) / max(2 * inner, 1)
-    return bool(PAIR_COST * reached > np.count_nonzero(tested))
+def _bitmaps_pay(plan: Plan, share: Array, per_row: bool) -> bool:
+    inner = plan.child >= 0
+    tested = np.count_nonzero(inner & ~plan.freed & (share > 0))
+    bitmaps = tested + TEST_COST * min(tested, len(plan.leaves.trees.feature) // 2)
+    pairs = PAIR_COST * share.sum(where=inner)
+    if per_row:
+        bitmaps += LEAF_COST * np.count_nonzero(share.take(plan.leaf_states))
+        pairs += LEAF_COST * PAIR_COST / 4 * share.take(plan.leaf_states).sum()
+    return bool(bitmaps < pairs)

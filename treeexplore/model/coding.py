@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from treeexplore.arrays import Array, offsets
+from treeexplore.arrays import Array, count_below, offsets
 from treeexplore.data.column import Column, fit_dtype
 from treeexplore.data.table import Table
 from treeexplore.engine.corners import Axis
@@ -135,7 +135,7 @@ class Coder:
         missing = self.trees.missing_code[channel]
         if self.trees.is_set[channel]:
             return np.where(np.isnan(numbers), missing, numbers)
-        codes = np.searchsorted(self._cuts[channel], numbers)
+        codes = count_below(self._cuts[channel], numbers)
         codes[np.isnan(numbers)] = missing
         return codes
 

@@ -8,11 +8,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from treeexplore.arrays import Array, blocks
+from treeexplore.arrays import Array
 from treeexplore.data.column import objects
 from treeexplore.data.table import Table
 from treeexplore.engine.block import release_scratch
 from treeexplore.engine.per_row import RowScorer
+from treeexplore.engine.rows import Rows
 from treeexplore.engine.walks import Ensemble
 from treeexplore.errors import ModelError, check_choice
 from treeexplore.model.binding import bind
@@ -130,9 +131,9 @@ class Forest(Nodes):
         if table.n_rows * self.n_trees <= 4 * self.n_nodes:  # too few rows to pay for a plan
             scores = self.sum_leaves(self.value, self.coder.trees.descend(codes))
         else:
-            scorer = RowScorer(self.ensemble, (), {})
-            runs = blocks(table.n_rows, scorer.block_rows(table.n_rows))
-            scores = np.hstack(list(in_parallel(lambda run: scorer.scores(codes[:, run]), runs)))
+            scorer, rows = RowScorer(self.ensemble, (), {}), Rows(self.ensemble, codes)
+            runs = [np.arange(run.start, run.stop) for run in scorer.runs(table.n_rows)]
+            scores = np.hstack(list(in_parallel(lambda run: scorer.scores(rows.block(run)), runs)))
             release_scratch()
         return np.ascontiguousarray(self.finish(scores, output).T)
 

@@ -17,6 +17,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.plan import Summary
+from treeexplore.engine.rows import Rows
 from treeexplore.errors import EmptySliceError, InputError, InputTypeError, check_choice, suggestion
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.forest import Forest, Output, check_output
@@ -141,7 +142,8 @@ class Accumulator:
         part = make_part(rows, sample_weight, forest.inputs.absent)
         inputs = known.inputs if self._totals else forest.inputs  # the first batch settles labels
         binding = replace(bind(inputs, part.table), divides_missing=known.divides_missing)
-        codes = part.codes = forest.coder.code_table(binding, part.table)
+        codes = forest.coder.code_table(binding, part.table)
+        part.coded = Rows(evaluator.ensemble, codes, part.weights)
         if self._unchecked is not None and part.table.n_rows:
             self_check(self._unchecked, forest, binding, part.table)
             self._unchecked = None
@@ -152,7 +154,7 @@ class Accumulator:
         linear, responses = evaluator.is_linear(self.output), []
         with work.progress_bar("Accumulating"):
             with work.part(1 if linear else 0.1):
-                counts = evaluator.counter(self._summaries).count(codes, part.weights)
+                counts = evaluator.counter(self._summaries).count(part.coded)
             if not linear:
                 with work.part(0.9):
                     tally = self._stepper.tally(part, Groups(), self._every_step)

@@ -12,6 +12,7 @@ from treeexplore.arrays import Array
 from treeexplore.data.groups import Groups
 from treeexplore.data.table import Table
 from treeexplore.engine.plan import Summary
+from treeexplore.engine.rows import Rows
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
 from treeexplore.summaries.grids import GridAxis
@@ -26,12 +27,12 @@ class Part:
 
     table: Table
     weights: Array | None
-    codes: Array | None = None  # filled in by the first computation that needs them
+    coded: Rows | None = None  # filled in by the first computation that needs it
 
     def take(self, rows: Array) -> "Part":
         weights = None if self.weights is None else self.weights[rows]
-        codes = None if self.codes is None else self.codes.take(rows, axis=1)
-        return Part(self.table.subset(rows), weights, codes)
+        coded = self.coded and Rows(self.coded.ensemble, self.coded.codes[:, rows], weights)
+        return Part(self.table.subset(rows), weights, coded)
 
 
 @dataclass(frozen=True, eq=False)

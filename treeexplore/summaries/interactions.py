@@ -101,7 +101,7 @@ def _from_counts(study: Study, pairs: tuple[Summary, ...]) -> Array:
 def _count_task(
     summaries: tuple[Summary, ...], evaluator: Shortcircuit, part: Part, _: Groups
 ) -> list[Array]:
-    return evaluator.counter(summaries).count(evaluator.codes(part), part.weights)
+    return evaluator.counter(summaries).count(evaluator.coded(part))
 
 
 def _read_task(
@@ -111,7 +111,7 @@ def _read_task(
     n_outputs, pairs = len(evaluator.outputs), summaries[1:]
     if not part.table.n_rows:
         return Moments.empty(1, (len(pairs), 2, n_outputs), spread=True)
-    counter, codes, coder = evaluator.counter(summaries), evaluator.codes(part), evaluator.forest.coder
+    counter, codes, coder = evaluator.counter(summaries), evaluator.coded(part).codes, evaluator.forest.coder
     axes = {
         f: Axis.of(coder.channels(f), codes[coder.channels(f)])
         for f in {feature for pair in pairs for feature in pair}

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from treeexplore import work
-from treeexplore.arrays import Array, blocks, offsets
+from treeexplore.arrays import Array, offsets
 from treeexplore.engine.block import release_scratch
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.per_row import RowScorer
 from treeexplore.engine.plan import Summary
+from treeexplore.engine.rows import Rows
 from treeexplore.engine.totals import Counter
 from treeexplore.engine.walks import Ensemble
 from treeexplore.model.binding import Binding
@@ -42,12 +43,13 @@ class Shortcircuit(Evaluator):
         return self.forest.ensemble
 
     def check(self, part: Part) -> None:
-        self.codes(part)
+        self.coded(part)
 
-    def codes(self, part: Part) -> Array:
-        if part.codes is None:
-            part.codes = self.forest.coder.code_table(self.binding, part.table)
-        return part.codes
+    def coded(self, part: Part) -> Rows:
+        if part.coded is None:
+            codes = self.forest.coder.code_table(self.binding, part.table)
+            part.coded = Rows(self.ensemble, codes, part.weights)
+        return part.coded
 
     def is_linear(self, output: Output) -> bool:
         return output == "raw" or self.forest.link.is_identity
@@ -58,14 +60,19 @@ class Shortcircuit(Evaluator):
             for f in features or {f for summary in request.summaries for f in summary}
         }
 
-    def counter(self, summaries: tuple[Summary, ...], share: tuple[int, int] = (0, 1)) -> Counter:
+    def counter(
+        self,
+        summaries: tuple[Summary, ...],
+        axes: dict[int, Axis] | None = None,
+        tree_share: tuple[int, int] = (0, 1),
+    ) -> Counter:
         """The last one is kept: brushing and streaming ask for the same plan over and over."""
+        key = summaries, tree_share, axes and {f: axis.codes.tobytes() for f, axis in axes.items()}
         last, ensemble = self._last_counter, self.ensemble
-        if last is None or last[0] != (summaries, share):
-            if share[1] > 1:
-                trees = np.arange(share[0], ensemble.trees.n_trees, share[1])
-                ensemble = Ensemble(ensemble.trees.select(trees))
-            last = self._last_counter = (summaries, share), Counter(ensemble, summaries)
+        if last is None or last[0] != key:
+            if tree_share[1] > 1:
+                ensemble = ensemble.every_nth_tree(*tree_share)
+            last = self._last_counter = key, Counter(ensemble, summaries, axes)
         return last[1]
 
     def score_blocks(
@@ -78,15 +85,15 @@ class Shortcircuit(Evaluator):
     ) -> Iterator[Result]:
         if not len(rows):
             return
-        axes, codes = self.coded_axes(request, summary), self.codes(part)
+        axes, coded = self.coded_axes(request, summary), self.coded(part)
         scorer = RowScorer(self.ensemble, summary, axes)
 
         def score(run: slice) -> Result:
-            values = self.forest.finish(scorer.scores(codes.take(rows[run], axis=1)), request.output)
+            values = self.forest.finish(scorer.scores(coded.block(rows[run])), request.output)
             return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)
-        runs = blocks(len(rows), scorer.block_rows(len(rows), n_values))
+        runs = scorer.runs(len(rows), n_values)
         for result in work.in_parallel(score, runs):
             work.advance(1 / len(runs))
             yield result
@@ -105,8 +112,8 @@ class Shortcircuit(Evaluator):
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
         axes = self.coded_axes(request)
-        sums = self.counter(request.summaries, request.tree_share).sums(
-            axes, self.codes(part), part.weights, np.split(members, offsets(n_rows)[1:-1])
+        sums = self.counter(request.summaries, axes, request.tree_share).sums(
+            self.coded(part), np.split(members, offsets(n_rows)[1:-1])
         )
         weight = group_totals(member_of, part.weights, len(n_rows))[:, 0]
         return self.means(request, axes, sums, weight)

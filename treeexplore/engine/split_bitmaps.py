@@ -1,0 +1,71 @@
+"""One bitmap for each distinct split: the rows that it sends left."""
+
+import numpy as np
+
+from treeexplore.arrays import Array, blocks, runs
+from treeexplore.engine.block import TILE_BYTES, Block, Digits, pack, scratch
+from treeexplore.engine.trees import CodedTrees
+
+
+class Tests:
+    """The distinct tests among some splits."""
+
+    def __init__(self, trees: CodedTrees, digits: Digits, nodes: Array) -> None:
+        self._keys, first = np.unique(_keys(trees, nodes), return_index=True)
+        nodes = nodes[first]
+        ordered = nodes[~trees.is_set[trees.channel[nodes]]]
+        self._digit_rows = np.stack(digits.rows_for(trees.channel[ordered], trees.cut[ordered]))
+        self._gaps_go_left = np.where(trees.missing_left[ordered], trees.channel[ordered], -1)
+        self.all_ordered = len(ordered) == len(nodes)
+        # For each set channel, (tests / 8, codes) bytes that answer eight tests at a time.
+        self._set_tables = []
+        for start, size in zip(*runs(trees.channel[nodes[len(ordered) :]]), strict=True):
+            place = slice(len(ordered) + start, len(ordered) + start + size)
+            channel = trees.channel[nodes[place.start]]
+            left = trees.goes_left(nodes[place, None], np.arange(trees.missing_code[channel] + 1))
+            table = np.packbits(left > 0, axis=0, bitorder="little")
+            self._set_tables.append((place, channel, table))
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def number(self, trees: CodedTrees, nodes: Array) -> Array:
+        """Each split's row among the bitmaps."""
+        return np.searchsorted(self._keys, _keys(trees, nodes))
+
+    def fill_ordered(self, block: Block, which: Array, out: Array) -> None:
+        """Writes the bitmaps of some tests that compare with a cut."""
+        low_not_above, high_not_above, high_below = self._digit_rows.take(which, axis=1)
+        for tile in blocks(len(which), 1 + TILE_BYTES // (8 * block.n_words)):
+            left, other = out[tile], scratch("digit", out[tile].shape, np.uint64)
+            block.digit_bitmaps.take(low_not_above[tile], axis=0, out=left, mode="clip")
+            left &= block.digit_bitmaps.take(high_not_above[tile], axis=0, out=other, mode="clip")
+            left |= block.digit_bitmaps.take(high_below[tile], axis=0, out=other, mode="clip")
+        if block.has_gaps:
+            channel = self._gaps_go_left.take(which)
+            chosen = np.flatnonzero(channel >= 0)
+            out[chosen] |= block.gap_bitmaps.take(channel.take(chosen), axis=0)
+
+    def fill(self, block: Block, out: Array) -> Array:
+        """Writes them all to (tests, words) ``out``."""
+        self.fill_ordered(block, np.arange(len(self._gaps_go_left)), out)
+        bit = (1 << np.arange(8, dtype=np.uint8))[:, None]
+        for place, channel, table in self._set_tables:
+            target, index = out[place], block.padded[channel].astype(np.intp)
+            for tile in blocks(len(table), 1 + TILE_BYTES // (8 * len(index))):
+                answers = table[tile].take(index, axis=1)[:, None] & bit
+                rows = target[8 * tile.start : 8 * tile.stop]
+                rows[:] = pack(answers.reshape(-1, len(index))[: len(rows)])
+        return out
+
+
+def _keys(trees: CodedTrees, nodes: Array) -> Array:
+    """Equal keys mark splits that send the same rows left. Tests on sets sort last."""
+    channel = trees.channel.take(nodes).astype(np.int64)
+    keys: Array = (
+        trees.is_set.take(channel).astype(np.int64) << 62
+        | channel << 33
+        | trees.cut.take(nodes).astype(np.int64) << 1
+        | (trees.missing_left.take(nodes) > 0)
+    )
+    return keys
