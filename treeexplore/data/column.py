@@ -57,6 +57,10 @@ class ColumnType:
             return bool(number) if self.dtype.kind == "b" and 0 <= number <= 1 else int(number)
         return float(str(np.float32(number))) if self.dtype == np.float32 else float(number)
 
+    def held(self, numbers: Array) -> Array:
+        """The numbers as the column would round them."""
+        return numbers.astype(np.float32 if self.dtype == np.float32 else float).astype(float)
+
     def adjacent(self, numbers: Any, direction: int) -> Array:
         """The nearest values below (-1) or above (+1) that the column could hold."""
         if self.is_whole:
@@ -177,14 +181,14 @@ def is_gap(value: Any) -> bool:
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 
-def show(value: Any) -> str:
+def show(value: Any, digits: int = 6) -> str:
     """A value as short text."""
     if is_gap(value):
         return "missing"
     if isinstance(value, pd.Timestamp):
         return str(value.floor("s")).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
     return str(value)
 
 

@@ -25,11 +25,12 @@ class Bands:
     edges: Array | None = None
 
     @classmethod
-    def of(cls, profile: Profile, bins: Any) -> "Bands":
-        """By category, by ``bins`` quantiles, or between the given edges."""
+    def of(cls, profile: Profile, bins: Any, most_labels: int | None = None) -> "Bands":
+        """By label (the most common, if limited), by ``bins`` quantiles, or between given edges."""
         column = profile.type
         if column.kind == "label":
-            return cls(column, profile.labels)
+            common = np.sort(np.argsort(-profile.weights, kind="stable")[:most_labels])
+            return cls(column, tuple(profile.labels[i] for i in common if profile.weights[i] > 0))
         if np.ndim(bins):
             edges = np.array([column.to_number(edge) for edge in bins])
             if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treeexplore.arrays import Array, offsets
+from treeexplore.arrays import Array, blocks, offsets
 from treeexplore.errors import LimitError, ModelError
 
 MAX_NODES = 50_000_000
@@ -79,6 +79,15 @@ class Nodes:
         """(..., n_codes + 1) bool: the codes that go left at categorical splits."""
         bits = self.sets[self.category_set[nodes]]
         return np.unpackbits(bits, axis=-1, count=n_codes + 1, bitorder="little").astype(bool)
+
+    def listed_codes(self, feature: int, n_codes: int) -> Array:
+        """The codes that some split on a categorical feature tells from an unknown one."""
+        nodes = np.flatnonzero(self.feature == feature)
+        listed = np.zeros(n_codes + 1, dtype=bool)
+        for run in blocks(len(nodes), 1 + (1 << 24) // (n_codes + 1)):
+            left = self.left_codes(nodes[run], n_codes)
+            listed |= (left != left[:, -1:]).any(axis=0)
+        return np.flatnonzero(listed)
 
 
 def check_shape(n_features: int, n_outputs: int) -> None:

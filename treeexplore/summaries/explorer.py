@@ -15,7 +15,7 @@ from treeexplore.model.forest import Forest, Output
 from treeexplore.summaries.evaluator import Evaluator, Part, Request
 from treeexplore.summaries.grids import GridSpec, check_result_size, n_cells
 from treeexplore.summaries.interactions import interactions
-from treeexplore.summaries.patterns import Score, find_patterns
+from treeexplore.summaries.patterns import DEFAULT_POINTS, Score, find_patterns
 from treeexplore.summaries.results import Dependence, Dice, Ice
 from treeexplore.summaries.study import (
     Study,
@@ -207,7 +207,7 @@ class Explorer:
         slices: Sequence[Where] | None = None,
         score: Score = "departure",
         min_rows: int = 100,
-        grid: GridSpec = 32,
+        grid: GridSpec = DEFAULT_POINTS,
         output: Output = "response",
     ) -> pd.DataFrame:
         """Each feature's curve on each slice, most striking first.

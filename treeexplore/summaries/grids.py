@@ -153,8 +153,7 @@ def _categories(
     if feature.labels is not None:
         known = list(range(len(feature.labels)) if binding.as_codes else feature.labels)
     elif feature.categorical and forest is not None and feature.hashes is None:
-        left = forest.left_codes(np.flatnonzero(forest.feature == index), feature.n_codes)
-        known = sorted({*np.flatnonzero((left != left[:, -1:]).any(axis=0)).tolist(), *weight})
+        known = forest.listed_codes(index, feature.n_codes).tolist()
     labels = list(dict.fromkeys([*(label for label in known if label is not None), *weight]))
     if profile.type.kind == "number" and all(map(is_number, labels)):
         labels.sort()
@@ -200,6 +199,6 @@ def _round_numbers(lows: Array, highs: Array, kind: ColumnType, span: float) -> 
         scale = 10.0 ** -np.floor(np.log10((right - left) / 2))
         points = np.full(len(lows), np.nan)
         for option in (right, kind.adjacent(left, 1), np.round((left + right) / 2 * scale) / scale):
-            held = option.astype(np.float32 if kind.dtype == np.float32 else float).astype(float)
+            held = kind.held(option)
             points = np.where((held > lows) & (held <= highs), held, points)
     return points + 0.0

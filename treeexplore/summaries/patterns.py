@@ -18,6 +18,7 @@ from treeexplore.summaries.study import Study, to_dependence
 
 Score = str | Callable[[Dependence, Dependence], float]
 
+DEFAULT_POINTS = 32
 MAX_LABELS = 1000  # of a column, the most common; rarer ones could hardly reach a useful size
 
 
@@ -32,7 +33,7 @@ def find_patterns(
 ) -> pd.DataFrame:
     table = study.source.head.table
     profiles = study.source.profiles([table.position(name) for name in columns])
-    dicings = [(_bands(profile, bins, min_rows if study.source.is_unweighted else 0),) for profile in profiles]
+    dicings = [(Bands.of(profile, bins, _most_labels(study, profile, min_rows)),) for profile in profiles]
     groups = Groups(dicings=dicings, slices=[*slices, None])  # the last group is all rows
     tally = study.tally(request, groups)
     cells = [cell for (cell,) in groups.cells()]
@@ -74,11 +75,9 @@ def find_patterns(
     return frame.assign(slice=objects(titles)[group], where=objects(wheres)[group])
 
 
-def _bands(profile: Profile, bins: Any, least_weight: float) -> Bands:
-    if profile.type.kind != "label":
-        return Bands.of(profile, bins)
-    common = np.sort(np.argsort(-profile.weights, kind="stable")[:MAX_LABELS])
-    return Bands(profile.type, tuple(profile.labels[i] for i in common if profile.weights[i] >= least_weight))
+def _most_labels(study: Study, profile: Profile, min_rows: int) -> int:
+    large = np.count_nonzero(profile.weights >= min_rows) if study.source.is_unweighted else np.inf
+    return int(min(large, MAX_LABELS))
 
 
 def _measures(curves: Array, overall: Array, support: Array) -> tuple[Array, Array]:

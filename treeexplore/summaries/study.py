@@ -68,13 +68,15 @@ def open_source(
     return LocalSource(evaluator, part)
 
 
-def make_evaluator(opened: Any, part: Part, missing: str, check: bool) -> Evaluator:
+def make_evaluator(opened: Any, part: Part, missing: str = "model", check: bool = True, *, or_naive: bool = True) -> Evaluator:
     """``opened`` is a Forest or an Adapter."""
     evaluator: Evaluator
     check_not_empty(part)
     try:
         forest = opened if isinstance(opened, Forest) else opened.forest(part.table)
     except NotAdditiveError as error:
+        if not or_naive:
+            raise
         if missing == "weighted":
             raise InputError(f'missing="weighted" needs a node table. {error}') from error
         evaluator = Naive(opened, bind(opened.inputs(), part.table), part)

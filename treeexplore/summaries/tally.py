@@ -1,6 +1,7 @@
 """Means and spreads of groups of rows, in a form that merges without losing precision."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,20 @@ class Moments:
         self.mean[groups] += share * change
         if self.scatter is not None:
             self.scatter[groups] += other.scatter + before.reshape(column) * share * change**2
+
+    def groups(self, which: Any) -> "Moments":
+        scatter = None if self.scatter is None else self.scatter[which]
+        return Moments(self.weight[which], self.mean[which], scatter)
+
+    def pooled(self, which: Any) -> "Moments":
+        """Some groups as one."""
+        parts = self.groups(which)
+        if not len(parts.weight):
+            return Moments.empty(1, self.mean.shape[1:], self.scatter is not None)
+        whole = Moments.of(np.moveaxis(parts.mean, 0, -1), parts.weight[None], self.scatter is not None)
+        if whole.scatter is not None and parts.scatter is not None:
+            whole.scatter += parts.scatter.sum(axis=0)
+        return whole
 
     def variance(self, group: int) -> Array:
         assert self.scatter is not None

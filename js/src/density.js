@@ -1,0 +1,97 @@
+// Draws any number of lines with exact accumulation, which canvas strokes and SVG do not give.
+// A line adds its weight to a table of differences along each pixel row; a running sum then
+// gives the total weight over every pixel.
+
+/**
+ * Lines that all run from the top of a band to its bottom. Lengths are in device pixels.
+ * @typedef {object} Band
+ * @property {number} top
+ * @property {number} height
+ * @property {number} thickness
+ * @property {number} count
+ * @property {Float32Array} from x at the top
+ * @property {Float32Array} to x at the bottom
+ * @property {Float32Array} weight
+ * @property {Uint8Array} colour a position in the palette
+ */
+
+const GAMMA = 0.6; // below 1, so that rare paths stay visible beside common ones
+const OPAQUE_SHARE = 0.01; // of a band's inked pixels
+
+/** @param {Float64Array} table @param {number} width @param {Band} band @param {number} colour */
+function addLines(table, width, band, colour) {
+  const { height, from, to, weight } = band;
+  const stride = width + 2;
+  for (let i = 0; i < band.count; i++) {
+    if (band.colour[i] !== colour || !(weight[i] > 0)) continue;
+    const slope = (to[i] - from[i]) / height;
+    const half = 0.5 * band.thickness * Math.hypot(1, slope);
+    const amount = weight[i];
+    let centre = from[i] + 0.5 * slope;
+    for (let row = 0; row < height * stride; row += stride, centre += slope) {
+      const start = centre > half ? centre - half : 0;
+      const end = centre + half < width ? centre + half : width;
+      const first = start | 0;
+      const last = end | 0;
+      const late = amount * (start - first);
+      const over = amount * (end - last);
+      table[row + first] += amount - late;
+      table[row + first + 1] += late;
+      table[row + last] -= amount - over;
+      table[row + last + 1] -= over;
+    }
+  }
+}
+
+/**
+ * A band's density and colour at every pixel. Where colours overlap, the heavier one prevails.
+ * @param {Band} band @param {number} width @param {number[][]} palette
+ */
+function accumulate(band, width, palette) {
+  const size = width * band.height;
+  const table = new Float64Array((width + 2) * band.height);
+  const density = new Float32Array(size);
+  const mix = new Float32Array(4 * size);
+  for (const colour of new Set(band.colour.subarray(0, band.count))) {
+    const [red, green, blue] = palette[colour];
+    addLines(table.fill(0), width, band, colour);
+    for (let y = 0, pixel = 0; y < band.height; y++) {
+      for (let x = 0, sum = 0; x < width; x++, pixel++) {
+        sum += table[y * (width + 2) + x];
+        if (sum < 1e-6) continue;
+        const say = sum * sum;
+        density[pixel] += sum;
+        mix[4 * pixel] += say * red;
+        mix[4 * pixel + 1] += say * green;
+        mix[4 * pixel + 2] += say * blue;
+        mix[4 * pixel + 3] += say;
+      }
+    }
+  }
+  const step = 1 + 2 * (size >> 14);
+  const inked = density.filter((value, i) => i % step === 0 && value > 0).sort();
+  return { density, mix, heavy: inked[Math.floor((1 - OPAQUE_SHARE) * inked.length)] ?? 0 };
+}
+
+/**
+ * The first band sets what counts as opaque. A more crowded band raises that for itself, so its
+ * own common paths stand out; a sparser one does not lower it, so rare paths stay faint.
+ * @param {ImageData} image @param {Band[]} bands @param {number[][]} palette @param {number} opacity
+ */
+export function paintBands(image, bands, palette, opacity) {
+  const pixels = image.data;
+  let usual = 0;
+  for (const band of bands.filter(({ count, height }) => count && height > 0)) {
+    const { density, mix, heavy } = accumulate(band, image.width, palette);
+    usual ||= heavy;
+    const opaque = Math.max(usual, heavy);
+    const alphas = Float32Array.from({ length: 4097 }, (_, i) => 255 * opacity * (i / 1024) ** (2 * GAMMA));
+    for (let i = 0, at = 4 * band.top * image.width; i < density.length; i++, at += 4) {
+      if (!density[i]) continue;
+      pixels[at] = mix[4 * i] / mix[4 * i + 3];
+      pixels[at + 1] = mix[4 * i + 1] / mix[4 * i + 3];
+      pixels[at + 2] = mix[4 * i + 2] / mix[4 * i + 3];
+      pixels[at + 3] = alphas[Math.min(4096, Math.round(1024 * Math.sqrt(density[i] / opaque)))];
+    }
+  }
+}

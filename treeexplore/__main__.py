@@ -1,0 +1,5 @@
+import sys
+
+from treeexplore.app.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Using treeexplore without a notebook: commands, data files, Voila and the saved report."""

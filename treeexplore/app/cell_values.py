@@ -1,0 +1,97 @@
+"""From a CSV column's text to numbers, dates or the model's own labels."""
+
+import contextlib
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from treeexplore.errors import InputError
+
+Cells = Any  # a pandas Series of stripped text
+
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>"]
+
+
+def _number(point: str, group: str) -> str:
+    group += " '\u00a0\u202f"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)"
+    return rf"[+-]?(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+
+
+_PATTERNS = {".": _number(".", ","), ",": _number(",", ".")}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """A file's decimal mark: None if no cell tells."""
+
+    point: str | None
+
+    @classmethod
+    def of(cls, cells: pd.DataFrame, given: str | None) -> "Notation":
+        marks = set()
+        for name in [] if given else cells:
+            fits = [point for point in _PATTERNS if _reads_as_numbers(_present(cells[name]), point)]
+            marks.update(fits if len(fits) == 1 else ())
+        return cls(given or (marks.pop() if len(marks) == 1 else None))
+
+
+def read_cells(cells: Cells, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool) -> Any:
+    """``labels`` are those that the model may know this column by."""
+    texts = [label for label in labels if isinstance(label, str)]
+    spelled = {label.strip().casefold(): label for label in texts} | {label: label for label in texts}
+    distinct = pd.Series(cells.unique(), dtype="string")
+    label = distinct.map(spelled).astype(object).fillna(distinct.str.casefold().map(spelled))
+    present = _present(distinct[label.isna()])
+    fits = [point for point in _PATTERNS if _reads_as_numbers(present, point)]
+    if fits and label.isna().all():
+        return _numbers(cells, present, fits, notation)
+    if label.isna().all():
+        if present.str.casefold().isin(["true", "false"]).all():
+            return cells.str.casefold().map({"true": True, "false": False}).astype("boolean")
+        if not is_needed and (dates := _dates(present)) is not None:
+            return cells.map(dict(zip(present, dates, strict=True))).astype(dates.dtype)
+    values = {**dict(zip(present, present, strict=True)), **dict(zip(distinct[label.notna()], label.dropna(), strict=True))}
+    return cells.astype(object).map(values).astype(object)
+
+
+def _present(cells: Cells) -> Cells:
+    return cells[~cells.str.casefold().isin(_GAPS)]
+
+
+def _reads_as_numbers(present: Cells, point: str) -> bool:
+    return all(part.str.fullmatch(_PATTERNS[point]).all() for part in (present[:50], present))
+
+
+def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) -> Any:
+    point = fits[0]
+    if len(fits) == 2 and len(marked := present[present.str.contains("[.,]")]):
+        # 1.234 on its own is read as most files mean it; 1,234 is not guessed at.
+        point = notation.point or ("." if not marked.str.contains(",").any() else "")
+        if not point:
+            raise InputError(
+                f"Column {cells.name!r} has {marked.iloc[0]!r}, where the comma may mark decimals "
+                "or thousands. Pass --decimal , or --decimal ."
+            )
+    text = cells.mask(cells.str.casefold().isin(_GAPS))
+    text = text.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
+    numbers = text.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
+    is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(f"[{point}]").any()
+    return pd.Series(numbers.astype(int) if is_whole else numbers, cells.index)
+
+
+def _dates(present: Cells) -> Any:
+    """The dates, if the text reads as dates in only one way."""
+    if not present[:50].str.contains(r"\d{4}|\d[./-]\d+[./-]\d").all():
+        return None
+    readings = []
+    for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
+        with warnings.catch_warnings(), contextlib.suppress(ValueError):
+            warnings.simplefilter("ignore")
+            readings.append(pd.to_datetime(present, **options))
+        if readings and "format" in options:
+            break
+    return readings[0] if readings and readings[0].equals(readings[-1]) else None

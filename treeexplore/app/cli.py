@@ -1,0 +1,131 @@
+"""The ``treeexplore`` command. Each subcommand imports what it needs, so ``--help`` is instant."""
+# ruff: noqa: PLC0415
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from treeexplore import __version__
+from treeexplore.errors import InputError, TreeExploreError
+
+if TYPE_CHECKING:
+    from treeexplore.app.inputs import Files
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = _parser().parse_args(arguments)
+        options.run(options)
+    except BrokenPipeError:  # as when piped to head
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (TreeExploreError, OSError) as error:
+        print("treeexplore:", *str(error).split(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    files = _Parser(add_help=False)
+    files.add_argument("model", metavar="MODEL", help="an XGBoost .json or .ubj, or LightGBM .txt file")
+    files.add_argument("data", metavar="DATA", help="a Parquet or CSV file")
+    files.add_argument("--allow-pickle", action="store_true", help="let MODEL be a pickle; loading one runs its code")
+    files.add_argument("--weight", metavar="COLUMN", help="a column of sample weights")
+    files.add_argument("--decimal", choices=".,", metavar="MARK", help="a CSV's decimal mark, if ambiguous")
+    files.add_argument("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of a CSV")
+    scale = _Parser(add_help=False)
+    scale.add_argument("--raw", action="store_true", help="the additive score, not the response")
+    server = _Parser(add_help=False)
+    server.add_argument("--port", type=int, metavar="N", help="default: any free port")
+    server.add_argument("--no-browser", action="store_true", help="only print the URL")
+    server.add_argument("--no-token", action="store_true", help="let anyone on this machine in")
+    server.add_argument("--theme", choices=["light", "dark"], default="light")
+    server.add_argument("--idle", type=int, default=600, metavar="SECONDS", help="end a closed page's kernel after this long")
+
+    parser = _Parser(prog="treeexplore", description="See what a tree ensemble has learned.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, run: Any, summary: str, *parents: _Parser) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, parents=parents, help=summary, description=summary)
+        command.set_defaults(run=run)
+        return command
+
+    add("demo", _demo, "open the dashboard on a model of flight delays", server)
+    add("serve", _serve, "serve the dashboard with Voila, on this machine only", files, server)
+    report = add("report", _report, "write one HTML file that needs no server", files, scale)
+    report.add_argument("-o", "--out", default="report.html", metavar="FILE", help="default: report.html")
+    report.add_argument("--title", default="What the model has learned")
+    report.add_argument("--column", action="append", help="a column to slice by; repeat it; default: all that fit")
+    curve = add("dependence", _dependence, "print a partial dependence as CSV", files, scale)
+    curve.add_argument("--feature", action="append", required=True, help="repeat it for a joint dependence")
+    curve.add_argument("--grid", type=lambda text: int(text) if text.isdigit() else text, help='a number of points, or "steps"')
+    curve.add_argument("--where", action="append", default=[], metavar="COLUMN=VALUES", help="age=30..50, age=30.. or sex=Female,Male; repeat it")
+    curve.add_argument("--spread", action="store_true", help="add the standard deviation over rows")
+    return parser
+
+
+def _files(options: argparse.Namespace) -> "Files":
+    from treeexplore.app.inputs import Files
+
+    return Files(**{name: getattr(options, name) for name in Files.__dataclass_fields__})
+
+
+def _serve(options: argparse.Namespace, files: "Files | None" = None) -> None:
+    from treeexplore.app.serve import serve
+
+    serve(
+        files or _files(options),
+        port=options.port,
+        browser=not options.no_browser,
+        token=not options.no_token,
+        theme=options.theme,
+        idle_seconds=options.idle,
+    )
+
+
+def _demo(options: argparse.Namespace) -> None:
+    from treeexplore.app.demo import write_demo
+
+    print("Fitting a model of flight delays...", file=sys.stderr)
+    with tempfile.TemporaryDirectory(prefix="treeexplore-demo-") as folder:
+        _serve(options, write_demo(Path(folder)))
+
+
+def _report(options: argparse.Namespace) -> None:
+    from treeexplore.app.inputs import column_named
+    from treeexplore.app.report import write_report
+
+    out = Path(options.out).expanduser()
+    if out.resolve() in (Path(path).expanduser().resolve() for path in (options.model, options.data)):
+        raise InputError(f"The report would overwrite its input {out}.")
+    study = _files(options).open().study
+    columns = options.column and [column_named(name, study.source.head.table.names) for name in options.column]
+    write_report(study, out, options.title, columns, "raw" if options.raw else "response")
+    print(f"Wrote {out}", file=sys.stderr)
+
+
+def _dependence(options: argparse.Namespace) -> None:
+    from treeexplore.app.inputs import column_named, typed_where
+    from treeexplore.app.output_files import spreadsheet_safe_csv
+
+    explorer = _files(options).open()
+    result = explorer.dependence(
+        tuple(column_named(name, explorer.features) for name in options.feature),
+        where=typed_where(options.where, explorer.study.source.head.table),
+        grid=options.grid,
+        output="raw" if options.raw else "response",
+        spread=options.spread,
+    )
+    sys.stdout.write(spreadsheet_safe_csv(result.to_frame()))
+    sys.stdout.flush()

@@ -1,0 +1,127 @@
+"""The dashboard under Voila. Every visitor gets a kernel, and so a dashboard, of their own."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import webbrowser
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from treeexplore.app.inputs import Files
+from treeexplore.errors import InputError, TreeExploreError, import_extra
+
+HOST = "127.0.0.1"
+_FILES_VARIABLE = "TREEEXPLORE_FILES"  # paths reach the page as data, never as code
+
+_NOTEBOOK = {
+    "nbformat": 4,
+    "nbformat_minor": 4,
+    "metadata": {"title": "treeexplore", "kernelspec": {"name": "treeexplore", "display_name": "treeexplore", "language": "python"}},
+    "cells": [
+        {
+            "cell_type": "code",
+            "source": "from treeexplore.app.serve import page\n\npage()",
+            "metadata": {},
+            "outputs": [],
+            "execution_count": None,
+        }
+    ],
+}
+_KERNEL = {
+    "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+    "display_name": "treeexplore",
+    "language": "python",
+}
+# Voila's page asks a CDN for icons that it also ships.
+_TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}
+{%- block notebook_css -%}
+{{ super() | replace("https://cdn.jsdelivr.net", "data:text/css,") | safe }}
+{%- endblock notebook_css -%}
+"""
+
+
+def page() -> Any:
+    """What the served notebook shows."""
+    from treeexplore.widgets.dashboard import Dashboard  # noqa: PLC0415 - only in the kernel
+
+    return Dashboard(Files(**json.loads(os.environ[_FILES_VARIABLE])).open())
+
+
+def serve(files: Files, *, port: int | None, browser: bool, token: bool, theme: str, idle_seconds: int) -> None:
+    """Runs until interrupted."""
+    import_extra("voila", "voila")
+    files.open()  # a fault is one line here, and not a broken page
+    port, secret = _free_port(port), secrets.token_urlsafe(24) * token
+    with tempfile.TemporaryDirectory(prefix="treeexplore-") as name:
+        folder = Path(name)
+        paths = {key: str(Path(getattr(files, key)).expanduser().resolve()) for key in ("model", "data")}
+        environment = {
+            **os.environ,
+            _FILES_VARIABLE: json.dumps({**asdict(files), **paths}),
+            "JUPYTER_PATH": os.pathsep.join([name, *filter(None, [os.environ.get("JUPYTER_PATH")])]),
+            "JUPYTER_TOKEN": secret,  # not an argument, which other users of the machine could see
+        }
+        command = [sys.executable, "-m", "voila", str(_write_site(folder)), "--no-browser"]
+        command += [
+            f"--port={port}",
+            f"--theme={theme}",
+            "--template=treeexplore",
+            f"--Voila.ip={HOST}",
+            "--Voila.port_retries=0",
+            f"--Voila.auto_token={token}",
+            "--Voila.log_level=WARN",
+            "--VoilaConfiguration.extension_denylist=bqplot-gl",  # it breaks the brushes
+            # Voila does not end a kernel when its page closes, so idle ones have to be culled.
+            f"--MappingKernelManager.cull_idle_timeout={idle_seconds}",
+            f"--MappingKernelManager.cull_interval={max(1, idle_seconds // 10)}",
+        ]
+        _run(command, environment, port, f"http://{HOST}:{port}/" + f"?token={secret}" * token, browser)
+
+
+def _write_site(folder: Path) -> Path:
+    contents = {
+        "site/treeexplore.ipynb": json.dumps(_NOTEBOOK),
+        "kernels/treeexplore/kernel.json": json.dumps(_KERNEL),
+        "voila/templates/treeexplore/conf.json": json.dumps({"base_template": "lab"}),
+        "voila/templates/treeexplore/index.html.j2": _TEMPLATE,
+    }
+    for name, text in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder / "site/treeexplore.ipynb"
+
+
+def _free_port(wanted: int | None) -> int:
+    try:
+        with socket.create_server((HOST, wanted or 0)) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {wanted}: it is in use, or not allowed.") from error
+
+
+def _run(command: list[str], environment: dict[str, str], port: int, url: str, browser: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Voila is stopped too
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as voila:
+        try:
+            while voila.poll() is None and not _is_listening(port):
+                time.sleep(0.1)
+            if voila.poll() is None:
+                print(f"The dashboard is at {url} (Ctrl-C stops it)", flush=True)
+                if browser:
+                    webbrowser.open(url)
+            if voila.wait():
+                raise TreeExploreError(f"Voila stopped with status {voila.returncode}.")
+        except KeyboardInterrupt:
+            voila.terminate()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

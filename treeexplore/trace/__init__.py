@@ -1,0 +1,1 @@
+"""Urbanek's trace plot, as arrays. The widget and matplotlib both draw the same layout."""

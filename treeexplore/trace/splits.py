@@ -1,0 +1,120 @@
+"""Every split of every model, on one shared set of features."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from treeexplore.arrays import Array, offsets
+from treeexplore.data.column import objects
+from treeexplore.data.profile import Profile
+from treeexplore.model.binding import stored_spelling
+from treeexplore.trace.members import Member
+from treeexplore.trace.rules import category_labels
+
+
+@dataclass(eq=False)
+class SharedFeature:
+    name: Hashable
+    title: str
+    views: list[tuple[int, int]]  # (model, the feature's number in that model)
+    labels: list[Hashable] | None = None
+    importance: float = 0.0
+
+
+class Splits:
+    """Parallel (splits,) arrays, by model, tree and node."""
+
+    def __init__(self, members: list[Member]) -> None:
+        self.members = members
+        self.features, shared_number = _share_features(members)
+        nodes = [np.flatnonzero(member.forest.feature >= 0) for member in members]
+        self.first = offsets([len(own) for own in nodes])  # (models + 1,)
+        self.node = np.concatenate(nodes)  # a row of its model's node table
+        self.model = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(self.first))
+        first_tree = offsets([member.forest.n_trees for member in members])
+        self.n_trees = int(first_tree[-1])
+        self.depth = self.gather([member.forest.depth for member in members])
+        self.threshold = self.gather([member.forest.threshold for member in members])
+        self.tree = self.gather([member.forest.tree for member in members])  # within its model
+        self.any_tree = self.tree + first_tree[self.model]  # among all models
+        self.feature = self.gather(
+            [number[m.forest.feature] for m, number in zip(members, shared_number, strict=True)]
+        )
+        parents, sides = [], []
+        for member, own, first in zip(members, nodes, self.first, strict=False):
+            above = member.forest.parent[own]
+            number = np.cumsum(member.forest.feature >= 0) - 1 + first
+            parents.append(np.where(above < 0, -1, number[above]))
+            sides.append(member.forest.children[above, 0] == own)
+        self.parent, self.is_left = np.concatenate(parents), np.concatenate(sides)
+
+    def __len__(self) -> int:
+        return len(self.node)
+
+    def gather(self, per_node: list[Array]) -> Array:
+        """From one (nodes, ...) array a model."""
+        runs = map(slice, self.first[:-1], self.first[1:])
+        return np.concatenate([a[self.node[run]] for a, run in zip(per_node, runs, strict=True)])
+
+    def with_ancestors(self, chosen: Array) -> Array:
+        """(splits,) a mask widened to the paths that lead to it."""
+        kept, new = chosen.copy(), np.flatnonzero(chosen)
+        while len(new):
+            new = np.unique(self.parent[new])
+            new = new[(new >= 0) & ~kept[new]]
+            kept[new] = True
+        return kept
+
+    def locate(self, split: int) -> tuple[Member, int]:
+        return self.members[self.model[split]], int(self.node[split])
+
+    def number(self, model: int, node: int) -> int:
+        run = slice(self.first[model], self.first[model + 1])
+        return int(run.start + np.searchsorted(self.node[run], node))
+
+    @cached_property
+    def by_importance(self) -> list[int]:
+        """The features that have splits."""
+        used = np.flatnonzero(np.bincount(self.feature, minlength=1)).tolist()
+        return sorted(used, key=lambda f: -self.features[f].importance)
+
+    def profile(self, feature: int) -> Profile | None:
+        model, own = self.features[feature].views[0]
+        return self.members[model].profile(own)
+
+    def to_frame(self) -> pd.DataFrame:
+        node = self.gather([member.forest.node_id for member in self.members])
+        return pd.DataFrame(
+            {
+                "model": objects(member.name for member in self.members)[self.model],
+                "tree": self.tree,
+                "node": node,
+                "parent": np.where(self.parent < 0, -1, node[self.parent]),
+                "depth": self.depth,
+                "feature": objects(feature.name for feature in self.features)[self.feature],
+                "threshold": self.threshold,
+            }
+        ).infer_objects()
+
+
+def _share_features(members: list[Member]) -> tuple[list[SharedFeature], list[Array]]:
+    """Features match by name, however each library spells it."""
+    features, number_of, numbers = list[SharedFeature](), dict[Hashable, int](), []
+    for model, member in enumerate(members):
+        names = member.binding.names
+        keys: list[Hashable] = list(map(stored_spelling, names))
+        keys = keys if len(set(keys)) == len(keys) and member.part is None else names
+        for own, key in enumerate(keys):
+            if key not in number_of:
+                number_of[key] = len(features)
+                features.append(SharedFeature(names[own], member.binding.title(own), []))
+            shared = features[number_of[key]]
+            shared.views.append((model, own))
+            shared.importance += member.importance[own]
+            if (labels := category_labels(member, own)) is not None:
+                shared.labels = list(dict.fromkeys([*(shared.labels or ()), *labels]))
+        numbers.append(np.array([number_of[key] for key in keys], dtype=np.int32))
+    return features, numbers

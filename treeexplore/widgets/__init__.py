@@ -1,0 +1,1 @@
+"""The ipywidgets, bqplot and anywidget front. Widgets hold no mathematics."""

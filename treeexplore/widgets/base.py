@@ -1,0 +1,174 @@
+"""What the panels share."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import anywidget
+import bqplot
+import ipywidgets
+import numpy as np
+
+from treeexplore.live.jobs import Job
+from treeexplore.live.session import Session
+from treeexplore.scripts import stylesheet
+from treeexplore.ticks import round_step, round_ticks, short
+
+ACCENT = "var(--te-accent)"
+MUTED = "var(--te-muted)"
+
+
+class ScriptWidget(anywidget.AnyWidget):
+    """A widget that a module in js/src draws."""
+
+    _css = stylesheet()
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self.layout.close()
+        super().close()
+
+
+class SessionPanel:
+    """A part of the dashboard. It works on its own in any ipywidgets layout."""
+
+    session: Session
+
+    def join(self, session: Session) -> None:
+        self.session = session
+        session.panels.append(self)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def jobs(self) -> Iterable[Job]:
+        return ()
+
+    def watch(self, widget: Any, trait: str, callback: Any) -> None:
+        """Call back with the new value when the user, and not ``put``, changes a trait."""
+
+        def changed(change: Any) -> None:
+            if not getattr(widget, "_is_being_put", False):
+                self.session.guard(callback)(change["new"])
+
+        widget.observe(changed, trait)
+
+    def listen(self, widget: Any, callback: Any) -> None:
+        widget.on_msg(lambda _, message, __: self.session.guard(callback)(message))
+
+
+def put(widget: Any, **traits: Any) -> None:
+    """Set the traits that differ, in one message."""
+    changes = {name: new for name, new in traits.items() if not _same(getattr(widget, name), new)}
+    if not changes:
+        return
+    widget._traits_put = {*getattr(widget, "_traits_put", ()), *changes}
+    widget._is_being_put = True
+    try:
+        with widget.hold_sync():
+            for name, value in changes.items():
+                setattr(widget, name, value)
+    finally:
+        widget._is_being_put = False
+
+
+def send_again(root: Any) -> None:
+    """A page that is still loading misses updates, so repeat them once it is there."""
+    for widget in family(root):
+        if traits := getattr(widget, "_traits_put", set()) & set(widget.keys):
+            widget.send_state(traits)
+
+
+def family(root: Any) -> Iterator[Any]:
+    """A widget and all those that it holds: children, layouts, marks, scales and so on."""
+    seen, waiting = set(), [root]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, ipywidgets.Widget) and id(item) not in seen:
+            seen.add(id(item))
+            waiting += [getattr(item, name) for name in item.keys]
+            yield item
+        elif isinstance(item, list | tuple | dict):
+            members = list(item.values() if isinstance(item, dict) else item)
+            waiting += [member for member in members if isinstance(member, ipywidgets.Widget)]
+
+
+def close_family(root: Any) -> None:
+    for widget in list(family(root)):
+        ipywidgets.Widget.close(widget)
+
+
+def row(*children: Any, css: str = "treeexplore-row") -> Any:
+    box = ipywidgets.Box(children)
+    box.add_class(css)
+    return box
+
+
+def heading(text: str) -> Any:
+    label = ipywidgets.Label(text)
+    label.add_class("treeexplore-heading")
+    return label
+
+
+def unit_scale() -> Any:
+    return bqplot.LinearScale(min=0, max=1, allow_padding=False)
+
+
+def figure(marks: list[Any], axes: list[Any], height: int, left: int, **options: Any) -> Any:
+    return bqplot.Figure(
+        marks=marks,
+        axes=axes,
+        fig_margin={"top": 6, "bottom": 40, "left": left, "right": 12},
+        layout=ipywidgets.Layout(width="100%", height=f"{height}px", min_width="0"),
+        padding_y=0,
+        display_toolbar=False,
+        **options,
+    )
+
+
+def tick_traits(ticks: list[tuple[float, str]], *, are_labels: bool = False) -> dict[str, Any]:
+    """bqplot's own ticks are not round numbers, so every axis is given its ticks and their text."""
+    ticks = ticks[:: 1 + (len(ticks) - 1) // 16] if ticks else ticks
+    slanted = are_labels and sum(len(text) + 2 for _, text in ticks) > 40
+    most = 9 if slanted else 20
+    places = [float(f"{x:.6g}") for x, _ in ticks]
+    return {
+        "tick_values": np.array(places),
+        "tick_labels": {
+            np.format_float_positional(x, trim="-"): text if len(text) <= most else f"{text[: most - 1]}…"
+            for x, (_, text) in zip(places, ticks, strict=True)
+        },
+        "tick_rotate": -45 * slanted,
+        "tick_style": {"font-size": "10px", "text-anchor": "end" if slanted else "middle"},
+    }
+
+
+class Range:
+    """A round y range. While a brush is held it only grows, so that the axis does not jitter."""
+
+    def __init__(self) -> None:
+        self.low, self.high = 0.0, 1.0
+
+    def follow(self, arrays: Iterable[Any], *, grow_only: bool) -> "Range":
+        values = np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays)])
+        values = values[np.isfinite(values)]
+        if len(values):
+            low, high = float(values.min()), float(values.max())
+            if grow_only and self.low <= low and high <= self.high:
+                return self
+            step = round_step(max((high - low) / 20, 1e-4 * max(-low, high), 1e-12))
+            low, high = step * (np.floor(low / step) - 1), step * (np.ceil(high / step) + 1)
+            self.low = float(min(low, self.low) if grow_only else low)
+            self.high = float(max(high, self.high) if grow_only else high)
+        return self
+
+    def fraction(self, values: Any) -> Any:
+        return (values - self.low) / (self.high - self.low)
+
+    def ticks(self, n: int) -> list[tuple[float, str]]:
+        return [(float(self.fraction(y)), short(y)) for y in round_ticks(self.low, self.high, n)]
+
+
+def _same(old: Any, new: Any) -> bool:
+    if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
+        return old is not None and new is not None and np.array_equal(old, new, equal_nan=True)
+    return bool(old == new)
