@@ -9,7 +9,9 @@ import pandas as pd
 
 def assert_exact(actual, expected, model=None):
     """To 1e-9, or 1e-5 where XGBoost sums in float32."""
-    tolerance = 1e-5 if "XGB" in repr(model) or "xgboost" in repr(type(model)) else 1e-9
+    parts = [model, *getattr(model, "named_steps", {}).values()]
+    parts += getattr(model, "named_estimators_", {}).values()
+    tolerance = 1e-5 if any("xgboost" in type(part).__module__ for part in parts) else 1e-9
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
@@ -45,7 +47,7 @@ def with_value(X, feature, value):
         levels = list(column.cat.categories)
         levels += [value] * (not pd.isna(value) and value not in levels)
         filled = pd.Categorical([value] * len(X), levels, ordered=column.cat.ordered)
-    elif column.dtype == np.float32 and not np.float32(value) != value:
+    elif column.dtype == np.float32 and np.float32(value) == value:
         filled = np.full(len(X), value, dtype=np.float32)
     else:
         filled = np.full(len(X), value, dtype=None if column.dtype.kind in "iufb" else object)

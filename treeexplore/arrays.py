@@ -72,7 +72,7 @@ def count_below(cuts: Array, values: Array) -> Array:
             scaled = np.subtract(numbers, low, dtype=float)
             scaled *= 0.8 * n_buckets / max(high - low, 1e-290)
             scaled += 0.1 * n_buckets
-            return scaled.clip(0, n_buckets, out=scaled).astype(np.intp)
+            return np.asarray(scaled.clip(0, n_buckets, out=scaled), dtype=np.intp)
 
     n_cuts = np.bincount(bucket(cuts), minlength=n_buckets + 1)
     counts = np.where(n_cuts, -1, np.cumsum(n_cuts)).take(bucket(values), mode="clip")

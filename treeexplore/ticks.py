@@ -42,7 +42,9 @@ def axis_ticks(kind: ColumnType, low: float, high: float, n: int) -> list[tuple[
         if len(moments) >= 2:
             break
     moments = moments[:: 1 + len(moments) // n]
-    return [(float(m.astype("M8[us]").astype(np.int64)), str(m).rpartition("T")[2]) for m in moments]
+    return [
+        (float(m.astype("M8[us]").astype(np.int64)), str(m).rpartition("T")[2]) for m in moments
+    ]
 
 
 def short(number: float) -> str:

@@ -3,7 +3,13 @@
 /** @typedef {{dtype: "u1" | "u2" | "i4" | "f4" | "f8", bytes: DataView}} Packed */
 /** @typedef {Uint8Array | Uint16Array | Int32Array | Float32Array | Float64Array} Numbers */
 
-const ARRAY_TYPES = { u1: Uint8Array, u2: Uint16Array, i4: Int32Array, f4: Float32Array, f8: Float64Array };
+const ARRAY_TYPES = {
+  u1: Uint8Array,
+  u2: Uint16Array,
+  i4: Int32Array,
+  f4: Float32Array,
+  f8: Float64Array,
+};
 
 /** @param {Packed} packed @returns {Numbers} */
 export function unpack({ dtype, bytes }) {

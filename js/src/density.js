@@ -16,7 +16,7 @@
  */
 
 const GAMMA = 0.6; // below 1, so that rare paths stay visible beside common ones
-const OPAQUE_SHARE = 0.01; // of a band's inked pixels
+const BACKGROUND_ALPHA = 0.17; // in a band that is inked all over, the most that a typical pixel gets
 
 /** @param {Float64Array} table @param {number} width @param {Band} band @param {number} colour */
 function addLines(table, width, band, colour) {
@@ -70,7 +70,11 @@ function accumulate(band, width, palette) {
   }
   const step = 1 + 2 * (size >> 14);
   const inked = density.filter((value, i) => i % step === 0 && value > 0).sort();
-  return { density, mix, heavy: inked[Math.floor((1 - OPAQUE_SHARE) * inked.length)] ?? 0 };
+  const covered = (inked.length * step) / size;
+  const quantile = (/** @type {number} */ share) => inked[Math.floor(share * inked.length)] ?? 0;
+  // A few lines are all drawn in full. Among many, only the heaviest pixels are opaque.
+  const heavy = quantile(covered < 0.05 ? 0.8 : 0.992);
+  return { density, mix, heavy, background: covered > 0.4 ? quantile(0.5) : 0 };
 }
 
 /**
@@ -82,10 +86,17 @@ export function paintBands(image, bands, palette, opacity) {
   const pixels = image.data;
   let usual = 0;
   for (const band of bands.filter(({ count, height }) => count && height > 0)) {
-    const { density, mix, heavy } = accumulate(band, image.width, palette);
+    const { density, mix, heavy, background } = accumulate(band, image.width, palette);
     usual ||= heavy;
     const opaque = Math.max(usual, heavy);
-    const alphas = Float32Array.from({ length: 4097 }, (_, i) => 255 * opacity * (i / 1024) ** (2 * GAMMA));
+    const gamma = Math.min(
+      1.6,
+      Math.max(GAMMA, Math.log(BACKGROUND_ALPHA) / Math.log(background / opaque)),
+    );
+    const alphas = Float32Array.from(
+      { length: 4097 },
+      (_, i) => 255 * opacity * (i / 1024) ** (2 * gamma),
+    );
     for (let i = 0, at = 4 * band.top * image.width; i < density.length; i++, at += 4) {
       if (!density[i]) continue;
       pixels[at] = mix[4 * i] / mix[4 * i + 3];

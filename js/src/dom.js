@@ -65,7 +65,9 @@ export function painter(node, draw) {
   const restyled = new MutationObserver(request);
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   resized.observe(node);
-  restyled.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"] });
+  restyled.observe(document.body, {
+    attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"],
+  });
   scheme.addEventListener("change", request);
   const stop = () => {
     cancelAnimationFrame(frame);
@@ -117,13 +119,20 @@ export function prepare(canvas, width, height) {
  * @param {CanvasRenderingContext2D} context @param {string} text @param {number} x @param {number} y
  * @param {{colour: string, size?: number, align?: CanvasTextAlign, width?: number, bold?: boolean}} style
  */
-export function write(context, text, x, y, { colour, size = 10, align = "center", width = 1e4, bold }) {
+export function write(
+  context,
+  text,
+  x,
+  y,
+  { colour, size = 10, align = "center", width = 1e4, bold },
+) {
   context.font = `${bold ? "600 " : ""}${size}px system-ui, sans-serif`;
   context.fillStyle = colour;
   context.textAlign = align;
   context.textBaseline = "middle";
   let shown = text.slice(0, 200);
-  while (shown.length > 2 && context.measureText(shown).width > width) shown = `${shown.slice(0, -2)}…`;
+  while (shown.length > 2 && context.measureText(shown).width > width)
+    shown = `${shown.slice(0, -2)}…`;
   context.fillText(shown, x, y);
 }
 

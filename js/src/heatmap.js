@@ -1,8 +1,27 @@
 // The joint dependence of two features.
 import { clamp, extent, formatNumber, unpack } from "./arrays.js";
-import { button, element, menu, onChange, painter, pointer, prepare, readTheme, reportOpen, save, tooltip, write } from "./dom.js";
+import {
+  button,
+  element,
+  menu,
+  onChange,
+  painter,
+  pointer,
+  prepare,
+  readTheme,
+  reportOpen,
+  save,
+  tooltip,
+  write,
+} from "./dom.js";
 
-const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+const VIRIDIS = [
+  [68, 1, 84],
+  [59, 82, 139],
+  [33, 145, 140],
+  [94, 201, 98],
+  [253, 231, 37],
+];
 const HEATMAP = { left: 110, top: 8, height: 320, mostWidth: 640 };
 
 /** @param {number} share */
@@ -14,19 +33,33 @@ function viridis(share) {
 
 /** Each grid point's stretch of an axis. @param {import("./overview.js").Shape} shape */
 function stretches({ x, point }) {
-  return point.flatMap((p, i) => (p >= 0 && point[i + 1] === p ? [{ point: p, from: x[i], to: x[i + 1] }] : []));
+  return point.flatMap((p, i) =>
+    p >= 0 && point[i + 1] === p ? [{ point: p, from: x[i], to: x[i + 1] }] : [],
+  );
 }
 
 /** @param {import("./dom.js").Mount} mount */
 export function renderHeatmap({ model, el }) {
   const titles = model.get("titles");
-  const pickers = [0, 1].map(() => menu(titles, () => save(model, "pair", pickers.map((p) => p.selectedIndex))));
+  const pickers = [0, 1].map(() =>
+    menu(titles, () =>
+      save(
+        model,
+        "pair",
+        pickers.map((p) => p.selectedIndex),
+      ),
+    ),
+  );
   const suggested = element("div", { className: "treeexplore-row" });
   const canvas = element("canvas");
   const stage = element("div", { className: "treeexplore-stage" }, canvas);
   const tip = tooltip(stage);
   el.classList.add("treeexplore", "treeexplore-pairs");
-  el.append(element("div", { className: "treeexplore-row" }, pickers[0], "by", pickers[1]), suggested, stage);
+  el.append(
+    element("div", { className: "treeexplore-row" }, pickers[0], "by", pickers[1]),
+    suggested,
+    stage,
+  );
 
   /** @type {{x: number, y: number, width: number, height: number, value: number}[]} */
   let cells = [];
@@ -36,7 +69,9 @@ export function renderHeatmap({ model, el }) {
     suggested.replaceChildren(
       element("span", { className: "treeexplore-note" }, pairs.length ? note : ""),
       ...pairs.map((/** @type {number[]} */ pair, /** @type {number} */ i) =>
-        button(`${titles[pair[0]]} × ${titles[pair[1]]} (${formatNumber(strengths[i], 2)})`, () => save(model, "pair", pair)),
+        button(`${titles[pair[0]]} × ${titles[pair[1]]} (${formatNumber(strengths[i], 2)})`, () =>
+          save(model, "pair", pair),
+        ),
       ),
     );
   }
@@ -49,7 +84,12 @@ export function renderHeatmap({ model, el }) {
     pickers.forEach((picker, i) => (picker.selectedIndex = pair[i] ?? 0));
     canvas.dataset.ready = String(Boolean(picture.axes));
     cells = [];
-    if (!picture.axes) return write(context, picture.message ?? "", left, 60, { colour: theme.muted, size: 13, align: "left" });
+    if (!picture.axes)
+      return write(context, picture.message ?? "", left, 60, {
+        colour: theme.muted,
+        size: 13,
+        align: "left",
+      });
 
     const values = unpack(picture.values);
     const [low, high] = extent(values);
@@ -58,7 +98,13 @@ export function renderHeatmap({ model, el }) {
     for (const a of across) {
       for (const b of up) {
         const [x, y] = [left + width * a.from, top + height * (1 - b.to)];
-        cells.push({ x, y, width: width * (a.to - a.from), height: height * (b.to - b.from), value: values[a.point * nUp + b.point] });
+        cells.push({
+          x,
+          y,
+          width: width * (a.to - a.from),
+          height: height * (b.to - b.from),
+          value: values[a.point * nUp + b.point],
+        });
       }
     }
     for (const cell of cells.filter((one) => one.width && one.height)) {
@@ -67,10 +113,17 @@ export function renderHeatmap({ model, el }) {
     }
     const small = { colour: theme.muted, size: 10 };
     for (const [x, text] of picture.axes[0].ticks) {
-      write(context, text, left + width * x, top + height + 10, { ...small, width: width / picture.axes[0].ticks.length });
+      write(context, text, left + width * x, top + height + 10, {
+        ...small,
+        width: width / picture.axes[0].ticks.length,
+      });
     }
     for (const [y, text] of picture.axes[1].ticks) {
-      write(context, text, left - 6, top + height * (1 - y), { ...small, align: "right", width: left - 34 });
+      write(context, text, left - 6, top + height * (1 - y), {
+        ...small,
+        align: "right",
+        width: left - 34,
+      });
     }
     for (let y = 0; y < height; y++) {
       context.fillStyle = viridis(1 - y / height);
@@ -78,7 +131,10 @@ export function renderHeatmap({ model, el }) {
     }
     for (const share of [0, 0.5, 1]) {
       const y = top + 4 + (height - 8) * (1 - share);
-      write(context, formatNumber(low + share * (high - low)), left + width + 35, y, { ...small, align: "left" });
+      write(context, formatNumber(low + share * (high - low)), left + width + 35, y, {
+        ...small,
+        align: "left",
+      });
     }
     const large = { colour: theme.ink, size: 12, width: height };
     write(context, titles[pair[0]], left + width / 2, top + height + 32, large);
@@ -90,7 +146,9 @@ export function renderHeatmap({ model, el }) {
   canvas.onpointerleave = tip.hide;
   canvas.onpointermove = (event) => {
     const at = pointer(canvas, event);
-    const cell = cells.find(({ x, y, width, height }) => at.x >= x && at.x < x + width && at.y >= y && at.y < y + height);
+    const cell = cells.find(
+      ({ x, y, width, height }) => at.x >= x && at.x < x + width && at.y >= y && at.y < y + height,
+    );
     if (cell) tip.show(at, [`${model.get("picture").title}: ${formatNumber(cell.value)}`]);
     else tip.hide();
   };

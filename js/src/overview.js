@@ -1,6 +1,16 @@
 // Every feature's curve on one canvas, with search and pages.
 import { extent, formatNumber, unpack } from "./arrays.js";
-import { button, element, onChange, painter, pointer, prepare, readTheme, save, write } from "./dom.js";
+import {
+  button,
+  element,
+  onChange,
+  painter,
+  pointer,
+  prepare,
+  readTheme,
+  save,
+  write,
+} from "./dom.js";
 
 /** @typedef {{x: number[], point: number[], barX: number[], barY: number[], ticks: [number, string][]}} Shape */
 /** @typedef {{features: number[], sizes: number[], values: import("./arrays.js").Packed}} CurveSet */
@@ -17,7 +27,9 @@ function curvesByFeature(set) {
   if (!set?.features) return curves;
   const values = unpack(set.values);
   let start = 0;
-  set.features.forEach((feature, i) => curves.set(feature, values.subarray(start, (start += set.sizes[i]))));
+  set.features.forEach((feature, i) =>
+    curves.set(feature, values.subarray(start, (start += set.sizes[i]))),
+  );
   return curves;
 }
 
@@ -53,19 +65,31 @@ function drawFooting(context, box, shape, theme) {
   const ticks = shape.ticks.filter((_, i) => (shape.ticks.length - 1 - i) % stride === 0);
   for (const [x, text] of ticks) {
     const width = box.width / ticks.length + 6;
-    write(context, text, box.left + box.width * x, base + 8, { colour: theme.muted, size: 9, width });
+    write(context, text, box.left + box.width * x, base + 8, {
+      colour: theme.muted,
+      size: 9,
+      width,
+    });
   }
 }
 
 /** @param {import("./dom.js").Mount} mount */
 export function renderOverview({ model, el }) {
   const canvas = element("canvas");
-  const search = element("input", { type: "search", placeholder: "Search features", oninput: () => turn(-page) });
+  const search = element("input", {
+    type: "search",
+    placeholder: "Search features",
+    oninput: () => turn(-page),
+  });
   const caption = element("span", { className: "treeexplore-note" });
   const pager = element("span", { className: "treeexplore-pager" });
   const heading = element("span", { className: "treeexplore-heading" }, "All features, by effect");
+  search.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the keys that are typed here
   el.classList.add("treeexplore", "treeexplore-overview");
-  el.append(element("div", { className: "treeexplore-row" }, heading, search, caption, pager), canvas);
+  el.append(
+    element("div", { className: "treeexplore-row" }, heading, search, caption, pager),
+    canvas,
+  );
 
   let page = 0;
   let perRow = 1;
@@ -77,14 +101,24 @@ export function renderOverview({ model, el }) {
 
   /** @param {number} pages */
   function turn(pages) {
-    const [size, titles, wanted] = [model.get("page_size"), model.get("titles"), search.value.toLowerCase()];
-    const matches = model.get("order").filter((/** @type {number} */ f) => titles[f].toLowerCase().includes(wanted));
+    const [size, titles, wanted] = [
+      model.get("page_size"),
+      model.get("titles"),
+      search.value.toLowerCase(),
+    ];
+    const matches = model
+      .get("order")
+      .filter((/** @type {number} */ f) => titles[f].toLowerCase().includes(wanted));
     page = Math.max(0, Math.min(page + pages, Math.ceil(matches.length / size) - 1));
     listed = matches.slice(page * size, (page + 1) * size);
     pager.replaceChildren(matches.length ? "" : "No feature matches.");
     if (matches.length > size) {
       const range = `${page * size + 1}–${page * size + listed.length} of ${matches.length}`;
-      pager.append(button("‹", () => turn(-1), "Previous"), range, button("›", () => turn(1), "Next"));
+      pager.append(
+        button("‹", () => turn(-1), "Previous"),
+        range,
+        button("›", () => turn(1), "Next"),
+      );
     }
     save(model, "listed", listed);
     paint.request();
@@ -92,14 +126,26 @@ export function renderOverview({ model, el }) {
 
   function draw() {
     const [frame, shapes, theme] = [model.get("frame"), model.get("shapes"), readTheme(el)];
-    const [curves, everyone] = [curvesByFeature(frame.curves), curvesByFeature(model.get("everyone"))];
+    const [curves, everyone] = [
+      curvesByFeature(frame.curves),
+      curvesByFeature(model.get("everyone")),
+    ];
     const rangeOf = (/** @type {number[]} */ features) =>
       extent(features.flatMap((f) => [...(curves.get(f) ?? []), ...(everyone.get(f) ?? [])]));
     const needed = rangeOf(listed);
-    shared = frame.holdY ? [Math.min(needed[0], shared[0]), Math.max(needed[1], shared[1])] : needed;
+    shared = frame.holdY
+      ? [Math.min(needed[0], shared[0]), Math.max(needed[1], shared[1])]
+      : needed;
     caption.textContent = frame.yTitle ? `y: ${frame.yTitle}` : "";
-    perRow = Math.max(1, Math.min(listed.length, Math.floor((el.clientWidth - Y_GUTTER) / PANEL_WIDTH)));
-    const context = prepare(canvas, el.clientWidth, PANEL_HEIGHT * Math.ceil(listed.length / perRow));
+    perRow = Math.max(
+      1,
+      Math.min(listed.length, Math.floor((el.clientWidth - Y_GUTTER) / PANEL_WIDTH)),
+    );
+    const context = prepare(
+      canvas,
+      el.clientWidth,
+      PANEL_HEIGHT * Math.ceil(listed.length / perRow),
+    );
     context.lineJoin = "round";
 
     listed.forEach((feature, i) => {
@@ -111,17 +157,30 @@ export function renderOverview({ model, el }) {
         height: PANEL_HEIGHT - 54,
       };
       const bold = frame.focused?.includes(feature);
-      const style = { colour: theme.ink, size: 11, align: /** @type {const} */ ("left"), width: box.width, bold };
+      const style = {
+        colour: theme.ink,
+        size: 11,
+        align: /** @type {const} */ ("left"),
+        width: box.width,
+        bold,
+      };
       write(context, model.get("titles")[feature], box.left, box.top - 12, style);
       const [shape, range] = [shapes[feature], frame.sharedY ? shared : rangeOf([feature])];
       if (!shape) return;
       drawFooting(context, box, shape, theme);
       if (range[0] <= range[1] && (i % perRow === 0 || !frame.sharedY)) {
         range.forEach((y, end) =>
-          write(context, formatNumber(y, 3), box.left - 5, box.top + box.height * (1 - end), { colour: theme.muted, size: 9, align: "right" }),
+          write(context, formatNumber(y, 3), box.left - 5, box.top + box.height * (1 - end), {
+            colour: theme.muted,
+            size: 9,
+            align: "right",
+          }),
         );
       }
-      for (const [set, strokeStyle, lineWidth] of /** @type {const} */ ([[everyone, theme.muted, 1], [curves, theme.accent, 1.8]])) {
+      for (const [set, strokeStyle, lineWidth] of /** @type {const} */ ([
+        [everyone, theme.muted, 1],
+        [curves, theme.accent, 1.8],
+      ])) {
         const values = set.get(feature);
         Object.assign(context, { strokeStyle, lineWidth });
         context.setLineDash(set === curves && frame.previews?.includes(feature) ? [4, 3] : []);
@@ -144,7 +203,8 @@ export function renderOverview({ model, el }) {
     return (column < perRow ? listed[Math.floor(y / PANEL_HEIGHT) * perRow + column] : -1) ?? -1;
   }
 
-  canvas.onclick = (event) => featureAt(event) >= 0 && model.send({ ask: "focus", feature: featureAt(event) });
+  canvas.onclick = (event) =>
+    featureAt(event) >= 0 && model.send({ ask: "focus", feature: featureAt(event) });
   canvas.onpointermove = (event) => {
     if (featureAt(event) === hovered || event.buttons) return;
     hovered = featureAt(event);

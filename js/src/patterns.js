@@ -6,7 +6,9 @@ export function renderPatterns({ model, el }) {
   el.classList.add("treeexplore", "treeexplore-patterns");
   const show = () => {
     const data = model.get("table");
-    el.replaceChildren(element("div", { className: "treeexplore-note" }, data.note ?? "Searching…"));
+    el.replaceChildren(
+      element("div", { className: "treeexplore-note" }, data.note ?? "Searching…"),
+    );
     if (data.rows?.length) el.append(clickableTable(data, (row) => model.send({ row })));
   };
   model.on("change:table", show);

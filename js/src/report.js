@@ -25,7 +25,8 @@ function plainModel(state, send = () => {}) {
       state[name] = value;
       events.dispatchEvent(new Event(`change:${name}`));
     },
-    on: (/** @type {string} */ name, /** @type {() => void} */ callback) => events.addEventListener(name, callback),
+    on: (/** @type {string} */ name, /** @type {() => void} */ callback) =>
+      events.addEventListener(name, callback),
     save_changes() {},
     send,
   };
@@ -43,9 +44,17 @@ function reviveBytes(key, value) {
 /** @param {BinnedColumn} column @param {number[]} bins ascending */
 function describeBins({ name, labels, edges }, bins) {
   const [first, last] = [bins[0], bins[bins.length - 1]];
-  if (!edges || first === edges.length - 1) return `${name} ${bins.length > 1 ? "in" : "is"} ${bins.map((bin) => labels[bin]).join(", ")}`;
+  if (!edges || first === edges.length - 1)
+    return `${name} ${bins.length > 1 ? "in" : "is"} ${bins.map((bin) => labels[bin]).join(", ")}`;
   const [low, high] = [edges[first], edges[Math.min(last + 1, edges.length - 1)]];
-  const range = low && high ? `${low} ≤ ${name} < ${high}` : low ? `${name} ≥ ${low}` : high ? `${name} < ${high}` : `${name} is present`;
+  const range =
+    low && high
+      ? `${low} ≤ ${name} < ${high}`
+      : low
+        ? `${name} ≥ ${low}`
+        : high
+          ? `${name} < ${high}`
+          : `${name} is present`;
   return last === edges.length - 1 ? `${range} or missing` : range;
 }
 
@@ -60,8 +69,11 @@ function drawBins(canvas, column, chosen) {
     context.fillStyle = !chosen.length || chosen.includes(bin) ? theme.accent : theme.faint;
     context.fillRect(bin * width + 1, 100 - height, width - 2, height);
     const isRange = column.edges && bin < column.edges.length - 1;
-    const [text, x] = isRange ? [column.edges?.[bin] ?? "", bin * width] : [column.labels[bin], (bin + 0.5) * width];
-    if (!isRange || (bin - 1) % stride === 0) write(context, text, x, 111, { colour: theme.muted, width: width * stride });
+    const [text, x] = isRange
+      ? [column.edges?.[bin] ?? "", bin * width]
+      : [column.labels[bin], (bin + 0.5) * width];
+    if (!isRange || (bin - 1) % stride === 0)
+      write(context, text, x, 111, { colour: theme.muted, width: width * stride });
   });
 }
 
@@ -78,10 +90,16 @@ export function startReport(root, json) {
 
   const status = plainModel({ state: {} }, ({ ask }) => ask !== "shown" && choose([]));
   const trace = data.trace && plainModel(data.trace);
-  const overview = plainModel({ ...data.overview, frame: {}, everyone: {} }, ({ feature }) => trace?.set("_highlighted", feature));
+  const overview = plainModel({ ...data.overview, frame: {}, everyone: {} }, ({ feature }) =>
+    trace?.set("_highlighted", feature),
+  );
   const canvas = element("canvas", { className: "treeexplore-brush" });
   const paint = painter(canvas, () => column && drawBins(canvas, column, chosen));
-  const sharedY = element("input", { type: "checkbox", checked: true, onchange: () => choose(chosen) });
+  const sharedY = element("input", {
+    type: "checkbox",
+    checked: true,
+    onchange: () => choose(chosen),
+  });
 
   /** @param {ArrayLike<number>} values */
   function curveSet(values) {
@@ -92,23 +110,40 @@ export function startReport(root, json) {
   /** @param {number[]} bins */
   function choose(bins) {
     chosen = bins;
-    const total = (/** @type {number[]} */ amounts) => bins.reduce((sum, bin) => sum + amounts[bin], 0);
+    const total = (/** @type {number[]} */ amounts) =>
+      bins.reduce((sum, bin) => sum + amounts[bin], 0);
     const all = everyone.subarray(output * nPoints, (output + 1) * nPoints);
     const means = new Float64Array(nPoints);
     if (bins.length) {
       const [sums, weight] = [unpack(column.sums), total(column.weights)];
-      for (const bin of bins) means.forEach((_, i) => (means[i] += sums[bin * everyone.length + output * nPoints + i] / weight));
+      for (const bin of bins)
+        means.forEach(
+          (_, i) => (means[i] += sums[bin * everyone.length + output * nPoints + i] / weight),
+        );
     }
     overview.set("everyone", bins.length ? curveSet(all) : {});
-    overview.set("frame", { curves: curveSet(bins.length ? means : all), yTitle: data.yTitles[output], sharedY: sharedY.checked });
+    overview.set("frame", {
+      curves: curveSet(bins.length ? means : all),
+      yTitle: data.yTitles[output],
+      sharedY: sharedY.checked,
+    });
     const text = `${formatCount(bins.length ? total(column.rows) : data.nRows)} of ${formatCount(data.nRows)} rows`;
-    status.set("state", { text, chips: bins.length ? [describeBins(column, bins)] : [], note: "", progress: 0 });
+    status.set("state", {
+      text,
+      chips: bins.length ? [describeBins(column, bins)] : [],
+      note: "",
+      progress: 0,
+    });
     paint.request();
   }
 
   let anchor = -1;
   const binAt = (/** @type {MouseEvent} */ event) =>
-    clamp(Math.floor((pointer(canvas, event).x / canvas.clientWidth) * column.rows.length), 0, column.rows.length - 1);
+    clamp(
+      Math.floor((pointer(canvas, event).x / canvas.clientWidth) * column.rows.length),
+      0,
+      column.rows.length - 1,
+    );
   canvas.onpointerdown = (event) => {
     anchor = binAt(event);
     canvas.setPointerCapture(event.pointerId);
@@ -119,14 +154,19 @@ export function startReport(root, json) {
   canvas.onpointermove = (event) => {
     canvas.title = column.labels[binAt(event)];
     if (anchor < 0 || (binAt(event) === anchor && (!column.edges || chosen.length < 2))) return;
-    choose(column.rows.map((_, bin) => bin).filter((bin) => (bin - anchor) * (bin - binAt(event)) <= 0));
+    choose(
+      column.rows.map((_, bin) => bin).filter((bin) => (bin - anchor) * (bin - binAt(event)) <= 0),
+    );
   };
   canvas.onpointerup = () => (anchor = -1);
 
-  const columns = menu(data.columns.map((/** @type {BinnedColumn} */ one) => one.name), (i) => {
-    column = data.columns[i];
-    choose([]);
-  });
+  const columns = menu(
+    data.columns.map((/** @type {BinnedColumn} */ one) => one.name),
+    (i) => {
+      column = data.columns[i];
+      choose([]);
+    },
+  );
   const outputs = menu(data.outputs, (i) => {
     output = i;
     choose(chosen);
@@ -135,9 +175,26 @@ export function startReport(root, json) {
   outputs.hidden = data.outputs.length < 2;
   const [statusNode, overviewNode, traceNode] = [element("div"), element("div"), element("div")];
   const heading = element("span", { className: "treeexplore-heading" }, "Slice the rows by");
-  const controls = element("div", { className: "treeexplore-row" }, heading, columns, outputs, element("label", {}, sharedY, "Shared y-axis"));
-  root.append(element("h1", {}, data.title), element("p", { className: "treeexplore-note" }, data.note), statusNode, controls);
-  root.append(column ? canvas : "", overviewNode, trace ? element("h2", {}, "Trace plot") : "", traceNode);
+  const controls = element(
+    "div",
+    { className: "treeexplore-row" },
+    heading,
+    columns,
+    outputs,
+    element("label", {}, sharedY, "Shared y-axis"),
+  );
+  root.append(
+    element("h1", {}, data.title),
+    element("p", { className: "treeexplore-note" }, data.note),
+    statusNode,
+    controls,
+  );
+  root.append(
+    column ? canvas : "",
+    overviewNode,
+    trace ? element("h2", {}, "Trace plot") : "",
+    traceNode,
+  );
   renderStatus({ model: status, el: statusNode });
   renderOverview({ model: overview, el: overviewNode });
   if (trace) renderTrace({ model: trace, el: traceNode });

@@ -38,11 +38,19 @@ export function renderStatus({ model, el }) {
     if (wanted === shownChips) return;
     shownChips = wanted;
     chips.replaceChildren(
-      ...state.chips.map((/** @type {string} */ text, /** @type {number} */ i) => chip(text, { ask: "remove", chip: i })),
+      ...state.chips.map((/** @type {string} */ text, /** @type {number} */ i) =>
+        chip(text, { ask: "remove", chip: i }),
+      ),
     );
     if (state.chips.length) chips.append(button("Clear", () => model.send({ ask: "clear" })));
     if (state.chips.length && state.live) {
-      chips.append(button("Pin", () => model.send({ ask: "pin" }), "Keep this slice's curves, to compare with the next"));
+      chips.append(
+        button(
+          "Pin",
+          () => model.send({ ask: "pin" }),
+          "Keep this slice's curves, to compare with the next",
+        ),
+      );
     }
     if (state.pinned) chips.append(chip(`pinned: ${state.pinned}`, { ask: "unpin" }, "pinned"));
   };

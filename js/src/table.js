@@ -6,10 +6,20 @@ import { element } from "./dom.js";
  * @param {{headers: string[], rows: (string | number)[][]}} data @param {(row: number) => void} open
  */
 export function clickableTable({ headers, rows }, open) {
-  const align = (/** @type {unknown} */ value) => ({ className: typeof value === "number" ? "number" : "" });
+  const align = (/** @type {unknown} */ value) => ({
+    className: typeof value === "number" ? "number" : "",
+  });
   const text = (/** @type {string | number} */ value) =>
-    typeof value !== "number" ? value : Number.isInteger(value) ? formatCount(value) : formatNumber(value, 3);
-  const head = element("tr", {}, ...headers.map((name, i) => element("th", align(rows[0]?.[i]), name)));
+    typeof value !== "number"
+      ? value
+      : Number.isInteger(value)
+        ? formatCount(value)
+        : formatNumber(value, 3);
+  const head = element(
+    "tr",
+    {},
+    ...headers.map((name, i) => element("th", align(rows[0]?.[i]), name)),
+  );
   const body = rows.map((row, i) =>
     element(
       "tr",

@@ -16,17 +16,43 @@ export function traceToolbar(model, actions) {
   const { models, totals } = model.get("_scene");
   const lastTree = Math.max(...models.map((/** @type {[string, number]} */ entry) => entry[1])) - 1;
   const weights = ["trees", "rows"];
-  const whole = (/** @type {number} */ min, /** @type {number} */ max, /** @type {() => void} */ onchange) =>
-    element("input", { type: "number", min, max, onchange, required: true });
+  const whole = (
+    /** @type {number} */ min,
+    /** @type {number} */ max,
+    /** @type {() => void} */ onchange,
+  ) =>
+    element("input", {
+      type: "number",
+      min,
+      max,
+      required: true,
+      onchange,
+      // In JupyterLab, Enter alone raises no change event.
+      onkeyup: (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && onchange(),
+    });
 
   const colour = menu(colours, (i) => save(model, "color", colours[i]));
   const weight = menu(weights, (i) => save(model, "weight", weights[i]));
   const onlyClass = menu(["all", ...classes], (i) => save(model, "_only_class", i - 1));
   const opacity = element("input", { type: "range", min: -1, max: 1, step: 0.05 });
   opacity.oninput = () => save(model, "opacity", 10 ** opacity.valueAsNumber);
-  const depth = whole(1, totals.levels, () => depth.checkValidity() && save(model, "max_depth", depth.valueAsNumber));
+  const depth = whole(
+    1,
+    totals.levels,
+    () => depth.checkValidity() && save(model, "max_depth", depth.valueAsNumber),
+  );
   const ends = [0, 1].map(() =>
-    whole(0, lastTree, () => ends.every((end) => end.checkValidity()) && save(model, "trees", ends.map((end) => end.valueAsNumber))),
+    whole(
+      0,
+      lastTree,
+      () =>
+        ends.every((end) => end.checkValidity()) &&
+        save(
+          model,
+          "trees",
+          ends.map((end) => end.valueAsNumber),
+        ),
+    ),
   );
   const show = () => {
     colour.selectedIndex = colours.indexOf(model.get("color"));
@@ -39,17 +65,35 @@ export function traceToolbar(model, actions) {
   onChange(model, ["color", "weight", "_only_class", "opacity", "max_depth", "trees"], show);
   show();
 
-  const bar = element("div", { className: "treeexplore-row" }, labelled("Edges count", weight), labelled("Opacity", opacity));
+  const bar = element(
+    "div",
+    { className: "treeexplore-row" },
+    labelled("Edges count", weight),
+    labelled("Opacity", opacity),
+  );
   if (live) {
     bar.append(labelled("Colour", colour), labelled("Levels", depth));
     if (lastTree > 0) bar.append(labelled("Trees", ...ends));
     if (classes.length) bar.append(labelled("Class", onlyClass));
     bar.append(
-      button("By importance", () => model.send({ ask: "importance" }), "Order the columns by importance"),
-      button("Untangle", () => model.send({ ask: "crossings" }), "Order the columns to reduce edge crossings"),
+      button(
+        "By importance",
+        () => model.send({ ask: "importance" }),
+        "Order the columns by importance",
+      ),
+      button(
+        "Untangle",
+        () => model.send({ ask: "crossings" }),
+        "Order the columns to reduce edge crossings",
+      ),
       button("Subgroups", actions.toggleSubgroups, "List the subgroups that recur across trees"),
     );
   }
-  bar.append(button("−", () => actions.zoom(1 / 1.5), "Zoom out"), button("+", () => actions.zoom(1.5), "Zoom in"), button("PNG", actions.savePng, "Save as PNG"));
+  bar.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the keys that are typed here
+  bar.append(
+    button("−", () => actions.zoom(1 / 1.5), "Zoom out"),
+    button("+", () => actions.zoom(1.5), "Zoom in"),
+    button("PNG", actions.savePng, "Save as PNG"),
+  );
   return bar;
 }

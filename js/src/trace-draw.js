@@ -15,14 +15,20 @@ function channels(hex) {
 
 /** @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Theme} theme @param {number} highlighted */
 export function drawGrid(context, view, theme, highlighted) {
-  for (const level of view.levels) write(context, String(level), TRACE.gutter / 2 - 2, view.y(level), { colour: theme.muted });
+  for (const level of view.levels)
+    write(context, String(level), TRACE.gutter / 2 - 2, view.y(level), { colour: theme.muted });
   view.columns.forEach((feature, column) => {
     const [left, width, axis] = [view.lefts[feature], view.columnWidth, view.scene.axes[feature]];
     context.globalAlpha = feature === highlighted ? 0.14 : 0.3 * ((column + view.firstColumn) % 2);
     context.fillStyle = feature === highlighted ? theme.mark : theme.faint;
     context.fillRect(left, 0, width, view.height);
     context.globalAlpha = 1;
-    write(context, view.scene.titles[feature], left + width / 2, 12, { colour: theme.ink, size: 11, bold: true, width: width - 6 });
+    write(context, view.scene.titles[feature], left + width / 2, 12, {
+      colour: theme.ink,
+      size: 11,
+      bold: true,
+      width: width - 6,
+    });
     if (!axis) return;
     const [start, end] = axis.extent.map((x) => left + width * x);
     const small = { colour: theme.muted, size: 9 };
@@ -37,8 +43,18 @@ export function drawGrid(context, view, theme, highlighted) {
     for (const level of view.levels) {
       context.fillStyle = theme.faint;
       context.fillRect(start, view.y(level) - 0.5, end - start, 1);
-      if (axis.hasSlot) context.fillRect(left + width * view.scene.slot - 3, view.y(level) - 0.5, 6, 1);
-      if (axis.boxes[level]) drawBoxes(context, unpack(axis.boxes[level]), axis.labels.length, start, end, view.y(level), theme);
+      if (axis.hasSlot)
+        context.fillRect(left + width * view.scene.slot - 3, view.y(level) - 0.5, 6, 1);
+      if (axis.boxes[level])
+        drawBoxes(
+          context,
+          unpack(axis.boxes[level]),
+          axis.labels.length,
+          start,
+          end,
+          view.y(level),
+          theme,
+        );
     }
   });
 }
@@ -49,12 +65,25 @@ export function drawGrid(context, view, theme, highlighted) {
  */
 function drawCategoryLabels(context, labels, start, end, style) {
   const width = (end - start) / labels.length;
-  if (labels.length && width < 8) return write(context, `${labels.length} categories`, (start + end) / 2, TRACE.header - 9, style);
+  if (labels.length && width < 8)
+    return write(
+      context,
+      `${labels.length} categories`,
+      (start + end) / 2,
+      TRACE.header - 9,
+      style,
+    );
   labels.forEach((label, i) => {
     context.save();
     context.translate(start + (i + 0.5) * width, TRACE.header - (width < 22 ? 0 : 9));
     if (width < 22) context.rotate(-Math.PI / 2);
-    write(context, label, 0, 0, width < 22 ? { ...style, align: "left", width: 30 } : { ...style, width: width - 2 });
+    write(
+      context,
+      label,
+      0,
+      0,
+      width < 22 ? { ...style, align: "left", width: 30 } : { ...style, width: width - 2 },
+    );
     context.restore();
   });
 }
@@ -69,7 +98,12 @@ function drawBoxes(context, shades, nLabels, start, end, y, theme) {
   context.fillStyle = theme.ink;
   for (let i = 0; i < shades.length; i++) {
     context.globalAlpha = 0.08 + (0.62 * shades[i]) / 255;
-    context.fillRect(start + (i % nLabels) * width, y - TRACE.tick + Math.floor(i / nLabels) * height, width - gap, height - 0.5);
+    context.fillRect(
+      start + (i % nLabels) * width,
+      y - TRACE.tick + Math.floor(i / nLabels) * height,
+      width - gap,
+      height - 0.5,
+    );
   }
   context.globalAlpha = 1;
 }
@@ -91,13 +125,34 @@ export function drawTraces(context, view, ink) {
       colour[count] = ink.entry[i] ?? 0;
       if (from[count] >= 0 && weight[count] > 0) count++;
     });
-    const ends = isEdge ? [view.y(level - 1) + TRACE.tick, view.y(level) - TRACE.tick] : [view.y(level) - TRACE.tick, view.y(level) + TRACE.tick];
+    const ends = isEdge
+      ? [view.y(level - 1) + TRACE.tick, view.y(level) - TRACE.tick]
+      : [view.y(level) - TRACE.tick, view.y(level) + TRACE.tick];
     const [top, bottom] = ends.map((y) => Math.round(ratio * y));
-    return { top, height: bottom - top, thickness: ratio * (isEdge ? 1.2 : 1.8), count, from, to, weight, colour };
+    return {
+      top,
+      height: bottom - top,
+      thickness: ratio * (isEdge ? 1.2 : 1.8),
+      count,
+      from,
+      to,
+      weight,
+      colour,
+    };
   };
   const palette = ink.colours.map(channels);
-  paintBands(image, view.levels.slice(1).map((level) => band(level, true)), palette, ink.opacity);
-  paintBands(image, view.levels.map((level) => band(level, false)), palette, 1.5 * ink.opacity);
+  paintBands(
+    image,
+    view.levels.slice(1).map((level) => band(level, true)),
+    palette,
+    ink.opacity,
+  );
+  paintBands(
+    image,
+    view.levels.map((level) => band(level, false)),
+    palette,
+    1.5 * ink.opacity,
+  );
   // putImageData would replace the grid; going through a second canvas blends with it.
   const layer = new OffscreenCanvas(image.width, image.height);
   layer.getContext("2d")?.putImageData(image, 0, 0);

@@ -10,7 +10,10 @@ const CELL_BINS = 24;
  * @param {{title: string, counts: ArrayLike<number>}} rows
  */
 export function describeSplit(scene, i, rows) {
-  const steps = scene.path(i).slice(1).map((node) => scene.condition(scene.parent[node], scene.side[node]));
+  const steps = scene
+    .path(i)
+    .slice(1)
+    .map((node) => scene.condition(scene.parent[node], scene.side[node]));
   const path = steps.length > MOST_PATH_LINES ? ["…", ...steps.slice(-MOST_PATH_LINES)] : steps;
   return [
     element("b", {}, scene.condition(i, 0)),
@@ -27,7 +30,8 @@ export function describeCell(view, feature, level) {
   const members = [];
   view.each(level, (i) => scene.feature[i] === feature && members.push(i));
   const atLevel = scene.levelStarts[level + 1] - scene.levelStarts[level];
-  const percent = (/** @type {number} */ whole) => `${formatNumber((100 * members.length) / whole, 2)}%`;
+  const percent = (/** @type {number} */ whole) =>
+    `${formatNumber((100 * members.length) / whole, 2)}%`;
   const lines = [
     element("b", {}, `${scene.titles[feature]}, depth ${level}`),
     `${formatCount(members.length)} splits: ${percent(atLevel)} of this depth, ${percent(scene.totals.splits)} of all`,
@@ -42,7 +46,9 @@ export function describeCell(view, feature, level) {
     bar.style.height = `${(100 * count) / Math.max(...bins)}%`;
     return bar;
   });
-  const [low, high] = extent(members.filter((i) => scene.rule[i] < 0).map((i) => scene.threshold[i]));
+  const [low, high] = extent(
+    members.filter((i) => scene.rule[i] < 0).map((i) => scene.threshold[i]),
+  );
   const range = low <= high ? `cut points from ${formatNumber(low)} to ${formatNumber(high)}` : "";
   return [...lines, element("span", { className: "treeexplore-spark" }, ...bars), range];
 }
@@ -50,7 +56,13 @@ export function describeCell(view, feature, level) {
 /** @param {string[]} labels @param {ArrayLike<number>} shades */
 function setApart(labels, shades) {
   const shares = labels.map(() => 0);
-  for (let i = 0; i < shades.length; i++) shares[i % labels.length] += (shades[i] * labels.length) / (255 * shades.length);
-  const ranked = labels.map((_, i) => i).filter((i) => shares[i] > 0).sort((a, b) => shares[b] - shares[a]);
-  return ranked.slice(0, 6).map((i) => `${labels[i]}: set apart by ${Math.round(100 * shares[i])}%`);
+  for (let i = 0; i < shades.length; i++)
+    shares[i % labels.length] += (shades[i] * labels.length) / (255 * shades.length);
+  const ranked = labels
+    .map((_, i) => i)
+    .filter((i) => shares[i] > 0)
+    .sort((a, b) => shares[b] - shares[a]);
+  return ranked
+    .slice(0, 6)
+    .map((i) => `${labels[i]}: set apart by ${Math.round(100 * shares[i])}%`);
 }

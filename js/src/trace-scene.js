@@ -10,7 +10,14 @@ import { clamp, formatNumber, unpack } from "./arrays.js";
  * @property {Record<string, import("./arrays.js").Packed>} boxes by depth
  */
 
-export const TRACE = { gutter: 26, header: 52, tick: 6, leastColumn: 84, mostLevels: 14, sideShift: 2 };
+export const TRACE = {
+  gutter: 26,
+  header: 52,
+  tick: 6,
+  leastColumn: 84,
+  mostLevels: 14,
+  sideShift: 2,
+};
 
 /** Parallel arrays with one entry a drawn split, level by level. */
 export class Scene {
@@ -34,7 +41,8 @@ export class Scene {
     this.size = this.split.length;
     /** Where each level begins, then where the last one ends. */
     this.levelStarts = [0];
-    for (let i = 1; i <= this.size; i++) if (this.depth[i] !== this.depth[i - 1]) this.levelStarts.push(i);
+    for (let i = 1; i <= this.size; i++)
+      if (this.depth[i] !== this.depth[i - 1]) this.levelStarts.push(i);
     this.nLevels = this.levelStarts.length - 1;
   }
 
@@ -55,7 +63,8 @@ export class Scene {
   treeName(i) {
     let tree = this.tree[i];
     for (const [name, nTrees] of this.models) {
-      if (tree < nTrees) return this.models.length > 1 ? `Tree ${tree} of model ${name}` : `Tree ${tree}`;
+      if (tree < nTrees)
+        return this.models.length > 1 ? `Tree ${tree} of model ${name}` : `Tree ${tree}`;
       tree -= nTrees;
     }
     return "";
@@ -83,7 +92,9 @@ export class Viewport {
     this.height = this.y(this.firstLevel + Math.max(0, nLevels - 1)) + 16;
     /** The x of each feature's column; NaN if it is out of view. */
     this.lefts = new Float64Array(scene.titles.length).fill(NaN);
-    this.columns.forEach((feature, i) => (this.lefts[feature] = TRACE.gutter + i * this.columnWidth));
+    this.columns.forEach(
+      (feature, i) => (this.lefts[feature] = TRACE.gutter + i * this.columnWidth),
+    );
   }
 
   /** @param {number} i */
@@ -115,7 +126,8 @@ export class Viewport {
   each(level, visit) {
     if (!this.levels.includes(level)) return;
     const { levelStarts, feature } = this.scene;
-    for (let i = levelStarts[level]; i < levelStarts[level + 1]; i++) if (this.lefts[feature[i]] >= 0) visit(i);
+    for (let i = levelStarts[level]; i < levelStarts[level + 1]; i++)
+      if (this.lefts[feature[i]] >= 0) visit(i);
   }
 
   /** The split whose tick or edge is under a point, or -1. @param {{x: number, y: number}} at */
@@ -140,7 +152,8 @@ export class Viewport {
     /** @type {number[]} */
     const found = [];
     for (const level of this.levels) {
-      if (Math.abs(this.y(level) - (a.y + b.y) / 2) > Math.abs(a.y - b.y) / 2 + TRACE.tick) continue;
+      if (Math.abs(this.y(level) - (a.y + b.y) / 2) > Math.abs(a.y - b.y) / 2 + TRACE.tick)
+        continue;
       this.each(level, (i) => (this.x(i) - a.x) * (this.x(i) - b.x) <= 0 && found.push(i));
     }
     return found;

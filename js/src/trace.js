@@ -17,9 +17,17 @@ function traceCaption(view) {
   const nTrees = models.reduce((sum, entry) => sum + entry[1], 0);
   let shown = 0;
   for (const level of view.levels) view.each(level, () => shown++);
-  const part = (/** @type {number} */ some, /** @type {number} */ all, /** @type {string} */ what) =>
+  const part = (
+    /** @type {number} */ some,
+    /** @type {number} */ all,
+    /** @type {string} */ what,
+  ) =>
     `${some < all ? `${formatCount(some)} of ` : ""}${formatCount(all)} ${what}${all === 1 ? "" : "s"}`;
-  const parts = [part(shown, totals.splits, "split"), part(view.columns.length, totals.features, "feature"), part(view.levels.length, totals.levels, "level")];
+  const parts = [
+    part(shown, totals.splits, "split"),
+    part(view.columns.length, totals.features, "feature"),
+    part(view.levels.length, totals.levels, "level"),
+  ];
   return `${part(nTrees, nTrees, "tree")}: ${parts.join(", ")}.`;
 }
 
@@ -27,7 +35,10 @@ function traceCaption(view) {
 export function renderTrace({ model, el }) {
   el.classList.add("treeexplore", "treeexplore-trace");
   let scene = new Scene(model.get("_scene"));
-  if (!scene.totals.splits) return el.append(element("p", {}, "This model has no splits: it predicts the same for every row."));
+  if (!scene.totals.splits)
+    return el.append(
+      element("p", {}, "This model has no splits: it predicts the same for every row."),
+    );
 
   const scroll = { column: 0, level: 0, zoom: 1 };
   let view = new Viewport(scene, model.get("_order"), 800, scroll);
@@ -35,18 +46,29 @@ export function renderTrace({ model, el }) {
   /** @type {{x: number, y: number} | null} */
   let pressed = null;
 
-  const [canvas, overlay] = [element("canvas"), element("canvas", { className: "treeexplore-overlay" })];
+  const [canvas, overlay] = [
+    element("canvas"),
+    element("canvas", { className: "treeexplore-overlay" }),
+  ];
   const stage = element("div", { className: "treeexplore-stage" }, canvas, overlay);
   const tip = tooltip(stage);
   const slider = (/** @type {"column" | "level"} */ axis) => {
-    const input = element("input", { type: "range", min: 0, className: `treeexplore-scroll-${axis}`, ariaLabel: `First ${axis}` });
+    const input = element("input", {
+      type: "range",
+      min: 0,
+      className: `treeexplore-scroll-${axis}`,
+      ariaLabel: `First ${axis}`,
+    });
     input.oninput = () => scrollTo({ [axis]: input.valueAsNumber });
     return input;
   };
   const [across, down] = [slider("column"), slider("level")];
   const caption = element("span", { className: "treeexplore-note" });
   const legend = element("span", { className: "treeexplore-legend" });
-  const [subgroups, tree] = [element("div", { hidden: true, className: "treeexplore-subgroups" }), element("div")];
+  const [subgroups, tree] = [
+    element("div", { hidden: true, className: "treeexplore-subgroups" }),
+    element("div"),
+  ];
   const toolbar = traceToolbar(model, {
     zoom: (factor) => scrollTo({ zoom: Math.max(1 / 3, Math.min(scroll.zoom * factor, 16)) }),
     savePng: () => element("a", { href: canvas.toDataURL(), download: "trace-plot.png" }).click(),
@@ -56,7 +78,14 @@ export function renderTrace({ model, el }) {
     },
   });
   const frame = element("div", { className: "treeexplore-frame" }, stage, down);
-  el.append(toolbar, frame, across, element("div", { className: "treeexplore-row" }, caption, legend), subgroups, tree);
+  el.append(
+    toolbar,
+    frame,
+    across,
+    element("div", { className: "treeexplore-row" }, caption, legend),
+    subgroups,
+    tree,
+  );
 
   /** @param {Partial<typeof scroll>} change */
   function scrollTo(change) {
@@ -71,7 +100,8 @@ export function renderTrace({ model, el }) {
     rows = { title: model.get("_rows").title, counts: unpack(model.get("_rows").counts) };
     const [byRows, chosen] = [model.get("weight") === "rows", new Set(model.get("selected"))];
     const selected = [];
-    for (let i = 0; chosen.size && i < scene.size; i++) if (chosen.has(scene.split[i])) selected.push(i);
+    for (let i = 0; chosen.size && i < scene.size; i++)
+      if (chosen.has(scene.split[i])) selected.push(i);
     const ink = {
       weight: (/** @type {number} */ i) => (byRows ? rows.counts[i] : 1),
       entry: unpack(colours.entry),
@@ -88,18 +118,43 @@ export function renderTrace({ model, el }) {
     drawTraces(context, view, ink);
     context.globalAlpha = 1;
     const trees = new Set(selected.map((i) => scene.tree[i]));
-    if (trees.size) drawTraces(context, view, { ...ink, weight: (i) => Number(trees.has(scene.tree[i])), entry: [], colours: [theme.mark] });
-    if (selected.length <= MOST_MARKED_PATHS) for (const i of selected) drawPath(context, view, i, theme.ink);
+    if (trees.size)
+      drawTraces(context, view, {
+        ...ink,
+        weight: (i) => Number(trees.has(scene.tree[i])),
+        entry: [],
+        colours: [theme.mark],
+      });
+    if (selected.length <= MOST_MARKED_PATHS)
+      for (const i of selected) drawPath(context, view, i, theme.ink);
     prepare(overlay, view.width, view.height);
 
-    Object.assign(across, { max: order.length - view.columns.length, hidden: order.length <= view.columns.length });
+    Object.assign(across, {
+      max: order.length - view.columns.length,
+      hidden: order.length <= view.columns.length,
+    });
     across.valueAsNumber = view.firstColumn;
     down.max = String(scene.nLevels - view.levels.length);
     down.valueAsNumber = view.firstLevel;
-    const notes = [traceCaption(view), byRows && (isStale ? "Counting the slice's rows…" : `Edges count ${rows.title}.`)];
-    notes.push(trees.size > 0 && `Selected: ${formatCount(selected.length)} in ${formatCount(trees.size)} of the trees.`, model.get("_notice"));
+    const notes = [
+      traceCaption(view),
+      byRows && (isStale ? "Counting the slice's rows…" : `Edges count ${rows.title}.`),
+    ];
+    notes.push(
+      trees.size > 0 &&
+        `Selected: ${formatCount(selected.length)} in ${formatCount(trees.size)} of the trees.`,
+      model.get("_notice"),
+    );
     caption.textContent = notes.filter(Boolean).join(" ");
-    legend.replaceChildren(colours.title && `${colours.title}:`, ...swatches(colours.names.map((/** @type {string} */ name, /** @type {number} */ i) => [name, colours.colours[i]])));
+    legend.replaceChildren(
+      colours.title && `${colours.title}:`,
+      ...swatches(
+        colours.names.map((/** @type {string} */ name, /** @type {number} */ i) => [
+          name,
+          colours.colours[i],
+        ]),
+      ),
+    );
     canvas.dataset.painted = String(Number(canvas.dataset.painted ?? 0) + 1);
     Object.assign(canvas, { view }); // for tests, and for anyone who scripts the page
   }
@@ -110,8 +165,13 @@ export function renderTrace({ model, el }) {
     const [split, level] = [view.nearest(at), Math.round(view.levelAt(at.y))];
     const feature = view.columns[view.columnAt(at.x)];
     overlay.style.cursor = at.y < TRACE.header ? "grab" : "crosshair";
-    if (at.y < TRACE.header) return tip.show(at, [element("b", {}, scene.titles[feature] ?? ""), "Drag to move this column."]);
-    const inCell = view.levels.includes(level) && Math.abs(at.y - view.y(level)) < 2 * TRACE.tick + 2;
+    if (at.y < TRACE.header)
+      return tip.show(at, [
+        element("b", {}, scene.titles[feature] ?? ""),
+        "Drag to move this column.",
+      ]);
+    const inCell =
+      view.levels.includes(level) && Math.abs(at.y - view.y(level)) < 2 * TRACE.tick + 2;
     const besideTicks = inCell && Math.abs(at.y - view.y(level)) > TRACE.tick + 1;
     if (split >= 0 && !besideTicks) {
       drawPath(context, view, split, theme.mark);
@@ -119,7 +179,12 @@ export function renderTrace({ model, el }) {
     }
     if (!inCell) return tip.hide();
     context.strokeStyle = theme.mark;
-    context.strokeRect(view.lefts[feature] + 1, view.y(level) - 2 * TRACE.tick, view.columnWidth - 2, 4 * TRACE.tick);
+    context.strokeRect(
+      view.lefts[feature] + 1,
+      view.y(level) - 2 * TRACE.tick,
+      view.columnWidth - 2,
+      4 * TRACE.tick,
+    );
     tip.show(at, describeCell(view, feature, level));
   }
 
@@ -143,7 +208,11 @@ export function renderTrace({ model, el }) {
     }
     const isClick = Math.hypot(to.x - from.x, to.y - from.y) < 4;
     const found = isClick ? [view.nearest(from)].filter((i) => i >= 0) : view.inBox(from, to);
-    save(model, "selected", found.map((i) => scene.split[i]));
+    save(
+      model,
+      "selected",
+      found.map((i) => scene.split[i]),
+    );
   }
 
   overlay.onpointerdown = (event) => {
@@ -151,7 +220,8 @@ export function renderTrace({ model, el }) {
     pressed = pointer(overlay, event);
     overlay.setPointerCapture(event.pointerId);
   };
-  overlay.onpointermove = (event) => (pressed ? drag(pressed, pointer(overlay, event)) : hover(pointer(overlay, event)));
+  overlay.onpointermove = (event) =>
+    pressed ? drag(pressed, pointer(overlay, event)) : hover(pointer(overlay, event));
   overlay.onpointerup = (event) => {
     if (pressed) release(pressed, pointer(overlay, event));
     pressed = null;
@@ -163,18 +233,37 @@ export function renderTrace({ model, el }) {
   overlay.onwheel = (event) => {
     if (across.hidden || Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
-    scrollTo({ column: Math.max(0, Math.min(scroll.column + event.deltaX / view.columnWidth, Number(across.max))) });
+    scrollTo({
+      column: Math.max(
+        0,
+        Math.min(scroll.column + event.deltaX / view.columnWidth, Number(across.max)),
+      ),
+    });
   };
 
   function showTree() {
     const diagram = model.get("_diagram");
-    tree.replaceChildren(diagram.nodes ? treeDiagram(diagram, (split) => save(model, "selected", [split])) : "");
+    tree.replaceChildren(
+      diagram.nodes ? treeDiagram(diagram, (split) => save(model, "selected", [split])) : "",
+    );
+    const target = [...tree.querySelectorAll("button.marked")].at(-1);
+    if (target instanceof HTMLElement) {
+      const board = target.closest(".treeexplore-board");
+      board?.scrollTo(
+        target.offsetLeft - board.clientWidth / 2,
+        target.offsetTop - board.clientHeight / 2,
+      );
+    }
   }
 
   function showSubgroups() {
     const data = model.get("_subgroups");
     const message = data.rows ? "No subgroup recurs across the trees." : "Searching…";
-    subgroups.replaceChildren(data.rows?.length ? clickableTable(data, (row) => save(model, "selected", data.splits[row])) : message);
+    subgroups.replaceChildren(
+      data.rows?.length
+        ? clickableTable(data, (row) => save(model, "selected", data.splits[row]))
+        : message,
+    );
   }
 
   const paint = painter(stage, draw);
@@ -183,7 +272,18 @@ export function renderTrace({ model, el }) {
     const column = model.get("_order").indexOf(model.get("_highlighted"));
     if (column >= 0 && !view.columns.includes(model.get("_highlighted"))) scroll.column = column;
   });
-  const drawn = ["_scene", "_rows", "_colours", "_order", "_highlighted", "_notice", "_is_stale", "selected", "weight", "opacity"];
+  const drawn = [
+    "_scene",
+    "_rows",
+    "_colours",
+    "_order",
+    "_highlighted",
+    "_notice",
+    "_is_stale",
+    "selected",
+    "weight",
+    "opacity",
+  ];
   onChange(model, drawn, paint.request);
   model.on("change:_diagram", showTree);
   model.on("change:_subgroups", showSubgroups);

@@ -24,17 +24,36 @@ export function treeDiagram({ title, nodes }, select) {
   for (const node of nodes) {
     const above = nodes[node.parent];
     if (above) {
-      const ends = { x1: centre(above), y1: above.depth * NODE.down + NODE.height, x2: centre(node), y2: node.depth * NODE.down };
+      const ends = {
+        x1: centre(above),
+        y1: above.depth * NODE.down + NODE.height,
+        x2: centre(node),
+        y2: node.depth * NODE.down,
+      };
       links.append(svgElement("line", { ...ends, class: node.marked ? "marked" : "" }));
     }
-    const kinds = [node.split < 0 && "leaf", node.marked && "marked", node.closed && "closed"].filter(Boolean);
+    const kinds = [
+      node.split < 0 && "leaf",
+      node.marked && "marked",
+      node.closed && "closed",
+    ].filter(Boolean);
     const box = element(
       "button",
-      { className: kinds.join(" "), title: node.text, disabled: node.split < 0, onclick: () => select(node.split) },
+      {
+        className: kinds.join(" "),
+        title: node.text,
+        disabled: node.split < 0,
+        onclick: () => select(node.split),
+      },
       element("span", {}, node.text),
       element("small", {}, formatCount(node.rows)),
     );
-    const place = { left: centre(node) - NODE.width / 2, top: node.depth * NODE.down, width: NODE.width, height: NODE.height };
+    const place = {
+      left: centre(node) - NODE.width / 2,
+      top: node.depth * NODE.down,
+      width: NODE.width,
+      height: NODE.height,
+    };
     for (const [name, pixels] of Object.entries(place)) box.style.setProperty(name, `${pixels}px`);
     board.append(box);
   }

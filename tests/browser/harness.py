@@ -14,7 +14,7 @@ from uuid import uuid4
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-TIMEOUT = 120_000
+TIMEOUT = int(os.environ.get("BROWSER_TIMEOUT_MS", "120000"))
 expect.set_options(timeout=TIMEOUT)
 
 
@@ -64,7 +64,9 @@ def listening(command, folder, port_option="--port"):
     environment = {**os.environ, **{name: str(Path(folder, name)) for name in private}}
     environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with running([*command, f"{port_option}={port}"], cwd=folder, env=environment, **quiet) as server:
+    with running(
+        [*command, f"{port_option}={port}"], cwd=folder, env=environment, **quiet
+    ) as server:
         while True:
             assert server.poll() is None, "the server did not start"
             with socket.socket() as probe:
@@ -94,6 +96,10 @@ class Lab:
         """Run the cells in a new notebook."""
         name = f"{uuid4().hex[:8]}.ipynb"
         write_notebook(self.folder / name, *cells)
+        settings = self.folder / "JUPYTERLAB_SETTINGS_DIR/@jupyterlab/apputils-extension"
+        settings.mkdir(parents=True, exist_ok=True)
+        (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+        (settings / "themes.jupyterlab-settings").write_text('{"theme": "JupyterLab Light"}')
         page.goto(f"{self.address}/lab/workspaces/{name[:8]}/tree/{name}?token=test")
         page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
@@ -106,7 +112,11 @@ class Lab:
 
 def write_notebook(path, *cells):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook.metadata.kernelspec = {
+        "name": "python3",
+        "display_name": "Python 3",
+        "language": "python",
+    }
     nbformat.write(notebook, path)
 
 
@@ -132,7 +142,7 @@ def end_kernel(page):
 
 @contextlib.contextmanager
 def served(*arguments):
-    """A ``treeexplore serve`` or ``demo`` command. Yields the URL that it prints, and its process."""
+    """A ``treeexplore serve`` or ``demo`` command. Yields its URL and its process."""
     command = ["treeexplore", *arguments, "--no-browser"]
     with running(command, stdout=subprocess.PIPE, text=True) as process:
         yield re.search(r"http://\S+", process.stdout.readline()).group(), process

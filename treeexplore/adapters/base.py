@@ -93,7 +93,9 @@ def recode(frame: pd.DataFrame, binding: Binding, dtypes: Sequence[Any] = ()) ->
         values = frame.iloc[:, i]
         if feature.labels is not None:
             levels = pd.Index(list(feature.labels), dtype=dtypes[i] if dtypes else None)
-            frame.isetitem(i, pd.Categorical.from_codes(levels.get_indexer(values), levels))
+            frame.isetitem(
+                i, pd.Categorical.from_codes(levels.get_indexer(pd.Index(values)), levels)
+            )
         elif values.dtype.kind not in "iubf":
             frame.isetitem(i, values.astype(float).to_numpy())
     return frame

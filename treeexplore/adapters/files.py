@@ -5,6 +5,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from treeexplore.adapters import ubjson
 from treeexplore.adapters.lightgbm_format import read_text
 from treeexplore.adapters.xgboost_format import read_document
@@ -43,7 +45,8 @@ def load(path: Path, *, allow_pickle: bool) -> Any:
     if start.startswith(b"\x80") or path.suffix.lower() in _PICKLE_SUFFIXES:
         return _unpickle(path, allow_pickle)
     try:
-        return _parse(path, start.removeprefix(b"\xef\xbb\xbf").lstrip())
+        with np.errstate(all="ignore"):  # whatever a wild number becomes is checked afterwards
+            return _parse(path, start.removeprefix(b"\xef\xbb\xbf").lstrip())
     except TreeExploreError as error:
         raise type(error)(f"{path}: {error}") from None
     except _DAMAGE as error:

@@ -79,7 +79,7 @@ def trace(step: Any, columns: list[Origin], width: int | None) -> list[Origin]:
     if kind("preprocessing", "PolynomialFeatures"):
         return [_mix([changed[i] for i in np.flatnonzero(row)], step) for row in step.powers_]
     if kind("impute", "SimpleImputer"):
-        kept = [step.keep_empty_features or fill == fill for fill in step.statistics_]  # noqa: PLR0124
+        kept = [step.keep_empty_features or fill == fill for fill in step.statistics_]
         flags = trace(step.indicator_, columns, None) if step.add_indicator else []
         return _repeat(columns, kept) + flags
     if kind("impute", "MissingIndicator"):

@@ -75,6 +75,7 @@ class PipelineAdapter(Adapter):
         for column in np.unique(inner.feature[inner.feature >= 0]):
             if len(origins[column].sources) != 1:
                 raise NotAdditiveError(f"The pipeline's {origins[column].mixed_by} mixes columns.")
+        # A column that is constant or mixed is not split on, so any source will do for it.
         source = np.array([min(origin.sources, default=0) for origin in origins])
 
         columns = _raw_columns(raw, table)
@@ -126,11 +127,15 @@ def _raw_feature(
     own = [(c, origin) for c, origin in enumerate(origins) if origin.sources == {i}]
     lists = [inner.features[c].labels if o.is_raw else o.labels for c, o in own]
     labels = [label for known in lists for label in known or ()]
-    if not own or None in lists:
+    if not own:  # dropped
+        return feature
+    if None in lists:
         if column is None or column.type.kind == "number":
             return feature
         if column.type.kind == "date":
-            raise NotAdditiveError(f"The pipeline computes features from the dates in {feature.name!r}.")
+            raise NotAdditiveError(
+                f"The pipeline computes features from the dates in {feature.name!r}."
+            )
         # Steps that we cannot see into decide what becomes of any other label.
         labels, feature = [*labels, *column.labels], replace(feature, unseen="error")
     labels = list(dict.fromkeys(labels))
@@ -214,7 +219,9 @@ class _Rewrite:
         except InputError:
             return None
 
-    def _categorical(self, i: int, feature: Feature, column: Column | None, nodes: Array) -> Feature:
+    def _categorical(
+        self, i: int, feature: Feature, column: Column | None, nodes: Array
+    ) -> Feature:
         """There are only so many labels, so each split becomes the set of those that go left."""
         assert feature.labels is not None
         labels = list(feature.labels)

@@ -54,7 +54,9 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
         theirs = adapter.predict(binding, columns, output)
     except Exception as error:
         reason = str(error).partition("\n")[0]
-        raise ModelError(f"The model's own predict ({adapter.version}) fails on X: {reason}") from error
+        raise ModelError(
+            f"The model's own predict ({adapter.version}) fails on X: {reason}"
+        ) from error
     if theirs.shape != ours.shape:
         raise ModelError(
             f"The model ({adapter.version}) gives {len(theirs)} outputs, not the {len(ours)} read."
@@ -63,7 +65,11 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
         wrong = np.argwhere(~((np.abs(ours - theirs) <= slack) | (ours == theirs)).T)
     if len(wrong):
         i, k = wrong[0]
-        place = f"row {rows[i]} of X" if i < len(rows) else _describe(edits[i - len(rows)], rows, binding)
+        place = (
+            f"row {rows[i]} of X"
+            if i < len(rows)
+            else _describe(edits[i - len(rows)], rows, binding)
+        )
         raise ModelError(
             f"The trees read from this model disagree with its own prediction ({adapter.version}) "
             f"on {place}: {ours[k, i]:.10g} against {theirs[k, i]:.10g}. No result would be exact."
@@ -113,7 +119,9 @@ def _with_edits(columns: list[Column], edits: list[Edit]) -> list[Column]:
 
 def _filled(column: Column) -> Column:
     present = column.values[~column.gaps]
-    return replace(column, values=np.where(column.gaps, present[0] if len(present) else 0, column.values))
+    return replace(
+        column, values=np.where(column.gaps, present[0] if len(present) else 0, column.values)
+    )
 
 
 def _describe(edit: Edit, rows: Array, binding: Binding) -> str:

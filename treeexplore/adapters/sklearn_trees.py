@@ -169,7 +169,9 @@ def _forest(
 
     feature, left = gather("feature", np.int32), gather("left_child", np.int32)
     if columns is not None:
-        mapped = [own[nodes["feature"].clip(0)] for own, nodes in zip(columns, records, strict=True)]
+        mapped = [
+            own[nodes["feature"].clip(0)] for own, nodes in zip(columns, records, strict=True)
+        ]
         feature = np.concatenate(mapped)
     inputs = _with_limits(sklearn_inputs(model), model, members[0])
     category_set, sets = np.full(len(left), -1, dtype=np.int32), None

@@ -136,7 +136,7 @@ def _version(document: Document) -> tuple[int, ...]:
 
 
 def _has_cover(trees: list[Document], sizes: Array) -> bool:
-    return [len(tree.get("sum_hessian", [])) for tree in trees] == sizes.tolist()
+    return [len(tree.get("sum_hessian", [])) for tree in trees] == list(sizes)
 
 
 def _with_labels(feature: Feature, stored: Document, version: tuple[int, ...]) -> Feature:

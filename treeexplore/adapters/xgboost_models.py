@@ -57,7 +57,9 @@ class XGBoostAdapter(Adapter):
         if missing is None or np.isnan(missing):
             return inputs
         # Everything that rounds to the sentinel in float32.
-        low, high = float32_bound(np.float32([np.nextafter(np.float32(missing), -np.inf), missing]))
+        low, high = float32_bound(
+            np.array([np.nextafter(np.float32(missing), -np.inf), missing], np.float32)
+        )
         span = (float(np.nextafter(low, np.inf)), float(high) if missing < np.inf else np.inf)
         features = tuple(replace(feature, missing_range=span) for feature in inputs.features)
         return replace(inputs, features=features)

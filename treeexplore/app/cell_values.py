@@ -32,17 +32,21 @@ class Notation:
 
     @classmethod
     def of(cls, cells: pd.DataFrame, given: str | None) -> "Notation":
-        marks = set()
+        marks = set[str]()
         for name in [] if given else cells:
             fits = [point for point in _PATTERNS if _reads_as_numbers(_present(cells[name]), point)]
             marks.update(fits if len(fits) == 1 else ())
         return cls(given or (marks.pop() if len(marks) == 1 else None))
 
 
-def read_cells(cells: Cells, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool) -> Any:
+def read_cells(
+    cells: Cells, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool
+) -> Any:
     """``labels`` are those that the model may know this column by."""
     texts = [label for label in labels if isinstance(label, str)]
-    spelled = {label.strip().casefold(): label for label in texts} | {label: label for label in texts}
+    spelled = {label.strip().casefold(): label for label in texts} | {
+        label: label for label in texts
+    }
     distinct = pd.Series(cells.unique(), dtype="string")
     label = distinct.map(spelled).astype(object).fillna(distinct.str.casefold().map(spelled))
     present = _present(distinct[label.isna()])
@@ -54,7 +58,10 @@ def read_cells(cells: Cells, labels: Sequence[Hashable], notation: Notation, *, 
             return cells.str.casefold().map({"true": True, "false": False}).astype("boolean")
         if not is_needed and (dates := _dates(present)) is not None:
             return cells.map(dict(zip(present, dates, strict=True))).astype(dates.dtype)
-    values = {**dict(zip(present, present, strict=True)), **dict(zip(distinct[label.notna()], label.dropna(), strict=True))}
+    values = {
+        **dict(zip(present, present, strict=True)),
+        **dict(zip(distinct[label.notna()], label.dropna(), strict=True)),
+    }
     return cells.astype(object).map(values).astype(object)
 
 
@@ -79,7 +86,9 @@ def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) 
     text = cells.mask(cells.str.casefold().isin(_GAPS))
     text = text.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
     numbers = text.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
-    is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(f"[{point}]").any()
+    is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(
+        f"[{point}]"
+    ).any()
     return pd.Series(numbers.astype(int) if is_whole else numbers, cells.index)
 
 
@@ -87,7 +96,7 @@ def _dates(present: Cells) -> Any:
     """The dates, if the text reads as dates in only one way."""
     if not present[:50].str.contains(r"\d{4}|\d[./-]\d+[./-]\d").all():
         return None
-    readings = []
+    readings: list[Any] = []
     for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
         with warnings.catch_warnings(), contextlib.suppress(ValueError):
             warnings.simplefilter("ignore")

@@ -37,12 +37,22 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     files = _Parser(add_help=False)
-    files.add_argument("model", metavar="MODEL", help="an XGBoost .json or .ubj, or LightGBM .txt file")
+    files.add_argument(
+        "model", metavar="MODEL", help="an XGBoost .json or .ubj, or LightGBM .txt file"
+    )
     files.add_argument("data", metavar="DATA", help="a Parquet or CSV file")
-    files.add_argument("--allow-pickle", action="store_true", help="let MODEL be a pickle; loading one runs its code")
+    files.add_argument(
+        "--allow-pickle",
+        action="store_true",
+        help="let MODEL be a pickle; loading one runs its code",
+    )
     files.add_argument("--weight", metavar="COLUMN", help="a column of sample weights")
-    files.add_argument("--decimal", choices=".,", metavar="MARK", help="a CSV's decimal mark, if ambiguous")
-    files.add_argument("--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of a CSV")
+    files.add_argument(
+        "--decimal", choices=".,", metavar="MARK", help="a CSV's decimal mark, if ambiguous"
+    )
+    files.add_argument(
+        "--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of a CSV"
+    )
     scale = _Parser(add_help=False)
     scale.add_argument("--raw", action="store_true", help="the additive score, not the response")
     server = _Parser(add_help=False)
@@ -50,7 +60,13 @@ def _parser() -> argparse.ArgumentParser:
     server.add_argument("--no-browser", action="store_true", help="only print the URL")
     server.add_argument("--no-token", action="store_true", help="let anyone on this machine in")
     server.add_argument("--theme", choices=["light", "dark"], default="light")
-    server.add_argument("--idle", type=int, default=600, metavar="SECONDS", help="end a closed page's kernel after this long")
+    server.add_argument(
+        "--idle",
+        type=int,
+        default=600,
+        metavar="SECONDS",
+        help="end a closed page's kernel after this long",
+    )
 
     parser = _Parser(prog="treeexplore", description="See what a tree ensemble has learned.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -64,13 +80,29 @@ def _parser() -> argparse.ArgumentParser:
     add("demo", _demo, "open the dashboard on a model of flight delays", server)
     add("serve", _serve, "serve the dashboard with Voila, on this machine only", files, server)
     report = add("report", _report, "write one HTML file that needs no server", files, scale)
-    report.add_argument("-o", "--out", default="report.html", metavar="FILE", help="default: report.html")
+    report.add_argument(
+        "-o", "--out", default="report.html", metavar="FILE", help="default: report.html"
+    )
     report.add_argument("--title", default="What the model has learned")
-    report.add_argument("--column", action="append", help="a column to slice by; repeat it; default: all that fit")
+    report.add_argument(
+        "--column", action="append", help="a column to slice by; repeat it; default: all that fit"
+    )
     curve = add("dependence", _dependence, "print a partial dependence as CSV", files, scale)
-    curve.add_argument("--feature", action="append", required=True, help="repeat it for a joint dependence")
-    curve.add_argument("--grid", type=lambda text: int(text) if text.isdigit() else text, help='a number of points, or "steps"')
-    curve.add_argument("--where", action="append", default=[], metavar="COLUMN=VALUES", help="age=30..50, age=30.. or sex=Female,Male; repeat it")
+    curve.add_argument(
+        "--feature", action="append", required=True, help="repeat it for a joint dependence"
+    )
+    curve.add_argument(
+        "--grid",
+        type=lambda text: int(text) if text.isdigit() else text,
+        help='a number of points, or "steps"',
+    )
+    curve.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUES",
+        help="age=30..50, age=30.. or sex=Female,Male; repeat it",
+    )
     curve.add_argument("--spread", action="store_true", help="add the standard deviation over rows")
     return parser
 
@@ -107,10 +139,14 @@ def _report(options: argparse.Namespace) -> None:
     from treeexplore.app.report import write_report
 
     out = Path(options.out).expanduser()
-    if out.resolve() in (Path(path).expanduser().resolve() for path in (options.model, options.data)):
+    if out.resolve() in (
+        Path(path).expanduser().resolve() for path in (options.model, options.data)
+    ):
         raise InputError(f"The report would overwrite its input {out}.")
     study = _files(options).open().study
-    columns = options.column and [column_named(name, study.source.head.table.names) for name in options.column]
+    columns = options.column and [
+        column_named(name, study.source.head.table.names) for name in options.column
+    ]
     write_report(study, out, options.title, columns, "raw" if options.raw else "response")
     print(f"Wrote {out}", file=sys.stderr)
 

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from treeexplore.app.cell_values import Notation, read_cells
@@ -20,7 +21,9 @@ from treeexplore.model.features import Inputs
 HEADER_LINES = 50  # how far down a header is looked for
 
 
-def read_table(path: Path, inputs: Inputs, *, decimal: str | None = None, encoding: str = "utf-8") -> pd.DataFrame:
+def read_table(
+    path: Path, inputs: Inputs, *, decimal: str | None = None, encoding: str = "utf-8"
+) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"There is no data file {path}.")
     if path.suffix.lower() in (".parquet", ".pq"):
@@ -35,14 +38,26 @@ def read_table(path: Path, inputs: Inputs, *, decimal: str | None = None, encodi
     header = _header_line(cells, inputs)
     names = _model_names(cells.iloc[header], inputs)
     cells = cells.iloc[header + 1 :].set_axis(names, axis=1)
-    cells = cells.loc[:, [bool(name) for name in map(str, names)]]  # an index, or a trailing separator
+    is_named = np.array([name != "" for name in names])  # not an index, or a trailing separator
+    last = np.flatnonzero(is_named)[-1]
+    surplus = (cells.iloc[:, last + 1 :] != "").any(axis=1)
+    if surplus.any():
+        line = ", ".join(cells[surplus].iloc[0])[:80]
+        raise InputError(f"{path} has a row with more cells than the header: {line}")
+    cells = cells.loc[:, is_named]
     for name, count in Counter(cells.columns).items():
         if count > 1:
             raise InputError(f"{path} has more than one column named {name!r}.")
     labels = {feature.name: feature.labels or () for feature in inputs.features}
-    known = {name: labels.get(name) or _unplaced_labels(cells[name], inputs) * (name in labels) for name in cells}
+    known = {
+        name: labels.get(name) or _unplaced_labels(cells[name], inputs) * (name in labels)
+        for name in cells
+    }
     notation = Notation.of(cells[[name for name in cells if not labels.get(name)]], decimal)
-    columns = {name: read_cells(cells[name], known[name], notation, is_needed=name in labels) for name in cells}
+    columns = {
+        name: read_cells(cells[name], known[name], notation, is_needed=name in labels)
+        for name in cells
+    }
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
@@ -55,20 +70,22 @@ def _cells(path: Path, encoding: str) -> pd.DataFrame:
     """Every line that is not empty, as stripped text."""
     duckdb = import_extra("duckdb", "files")
     query = """SELECT * FROM read_csv(?, header = false, all_varchar = true, null_padding = true,
-               skip = 0, comment = '', encoding = ?, hive_partitioning = false, parallel = false)"""
+               comment = '', encoding = ?, hive_partitioning = false, parallel = false)"""
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             found = connection.execute(query, [glob.escape(str(path.resolve())), encoding])
             cells: pd.DataFrame = found.df().astype("string")
     except duckdb.Error as error:
-        hint = " If it is not UTF-8, pass --encoding latin-1 or utf-16." * ("encod" in str(error).lower())
+        hint = " If it is not UTF-8, pass --encoding latin-1 or utf-16." * (
+            "encod" in str(error).lower()
+        )
         reason = " ".join(str(error).split("Possible")[0].split())[:300]
         raise InputError(f"Cannot read {path} as CSV: {reason}{hint}") from error
     cells = cells.apply(lambda column: column.str.strip().fillna(""))
     cells = cells[(cells != "").any(axis=1)]
     if len(cells) < 2:
         raise InputError(f"{path} needs a header and at least one row.")
-    return cells
+    return pd.DataFrame(cells)
 
 
 def _header_line(cells: pd.DataFrame, inputs: Inputs) -> int:
@@ -96,5 +113,7 @@ def _model_names(names: Iterable[Any], inputs: Inputs) -> list[Hashable]:
 def _unplaced_labels(cells: Any, inputs: Inputs) -> tuple[Hashable, ...]:
     """The list, of those that LightGBM keeps without their columns, that holds most of the text."""
     texts = set(map(loose, cells.unique())) - {""} if inputs.label_lists else set()
-    lists = (own for own in inputs.label_lists if 2 * len(texts & set(map(loose, own))) > len(texts))
+    lists = (
+        own for own in inputs.label_lists if 2 * len(texts & set(map(loose, own))) > len(texts)
+    )
     return next(lists, ())

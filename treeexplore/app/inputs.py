@@ -29,7 +29,9 @@ class Files:
         except NotAdditiveError:
             assert not isinstance(model, Forest)
             inputs = model.inputs()
-        table = read_table(Path(self.data).expanduser(), inputs, decimal=self.decimal, encoding=self.encoding)
+        table = read_table(
+            Path(self.data).expanduser(), inputs, decimal=self.decimal, encoding=self.encoding
+        )
         return Explorer(model, table, self.weight and column_named(self.weight, table.columns))
 
 
@@ -47,7 +49,9 @@ def typed_where(entries: Iterable[str], table: Table) -> dict[Hashable, Any]:
         typed, equals, text = entry.partition("=")
         name = column_named(typed, table.names)
         if not equals or name in where:
-            raise InputError(f"--where takes COLUMN=LOW..HIGH or COLUMN=A,B, once a column, not {entry!r}.")
+            raise InputError(
+                f"--where takes COLUMN=LOW..HIGH or COLUMN=A,B, once a column, not {entry!r}."
+            )
         column = table.column(table.position(name))
         low, dots, high = text.partition("..")
         labels = {str(label): label for label in column.labels}
@@ -55,7 +59,9 @@ def typed_where(entries: Iterable[str], table: Table) -> dict[Hashable, Any]:
             labels = {"true": True, "false": False}
         if text in labels or not dots:
             parts = [text] if text in labels else map(str.strip, text.split(","))
-            where[name] = [labels.get(str(column_named(part, labels)), part or None) for part in parts]
+            where[name] = [
+                labels.get(str(column_named(part, labels)), part or None) for part in parts
+            ]
         else:
             where[name] = (low.strip() or None, high.strip() or None)
     return where

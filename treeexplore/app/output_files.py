@@ -29,8 +29,12 @@ def spreadsheet_safe_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(
+            ("=", "+", "-", "@", "\t", "\r")
+        )
         return f"'{cell}" if is_formula else cell
 
-    safe = frame.apply(lambda column: column if column.dtype.kind in "iufb" else column.map(inert))
+    safe: pd.DataFrame = frame.apply(
+        lambda column: column if column.dtype.kind in "iufb" else column.map(inert)
+    )
     return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")

@@ -122,7 +122,9 @@ def _contents(study: Study, chosen: Sequence[Hashable] | None, output: Output) -
     scale, labels = scale_title(evaluator, output), list(map(str, evaluator.outputs))
     note = "Exact partial dependence. Drag across the bars to see the curves for those rows."
     if len(binnings) < len(names) and chosen is None:
-        note += f" To keep the file small, {len(binnings)} of the {len(names)} columns can be sliced."
+        note += (
+            f" To keep the file small, {len(binnings)} of the {len(names)} columns can be sliced."
+        )
     return {
         "note": note,
         "nRows": int(tally.n_rows[-1]),
@@ -158,16 +160,22 @@ def _column(bands: Bands, rows: Any, weights: Any, means: Any) -> dict[str, Any]
     bins: list[list[int]] = []
     labels, edges = list[str](), None
     if bands.edges is None:
-        bins = [[band] for band in np.flatnonzero(usable)]
+        bins = [[band] for band in np.flatnonzero(usable).tolist()]
         labels = [show(bands.condition(band)[0]) for (band,) in bins]
     else:
         for band in range(len(bands) - 1):
             is_full = bins and rows[bins[-1]].sum() >= MIN_BIN_ROWS and weights[bins[-1]].any()
-            if not bins or (is_full and rows[band:-1].sum() >= MIN_BIN_ROWS and weights[band:-1].any()):
+            if not bins or (
+                is_full and rows[band:-1].sum() >= MIN_BIN_ROWS and weights[band:-1].any()
+            ):
                 bins.append([])
             bins[-1].append(band)
         bins = bins if rows[:-1].sum() >= MIN_BIN_ROWS else []
-        edges = ["", *(show(bands.column.to_value(bands.edges[own[0]]), 12) for own in bins[1:]), ""]
+        edges = [
+            "",
+            *(show(bands.column.to_value(bands.edges[own[0]]), 12) for own in bins[1:]),
+            "",
+        ]
         labels = [f"{low or '…'} to {high or '…'}" for low, high in pairwise(edges)][: len(bins)]
         if usable[-1]:
             bins, labels = [*bins, [len(bands) - 1]], [*labels, "missing"]
@@ -185,7 +193,7 @@ def _trace(member: Member) -> dict[str, Any]:
     splits = Splits([member])
     levels = scene.default_levels(splits, TRACE_SPLITS)
     layout = lay_out(splits, splits.depth < levels)
-    by = "class" if member.forest.is_classifier else "none"
+    by = colours.usual_colouring(splits)
     is_local = isinstance(member.source, LocalSource)
     rows = member.rows_at_nodes() if is_local else member.forest.cover
     return {
@@ -197,7 +205,9 @@ def _trace(member: Member) -> dict[str, Any]:
         "_order": splits.by_importance,
         "_scene": scene.layout_scene(splits, layout),
         "_colours": scene.colour_scene(colours.colour(splits, layout.split, by, None)),
-        "_rows": scene.rows_scene(rows[splits.node[layout.split]], "rows" if is_local else "training weight"),
+        "_rows": scene.rows_scene(
+            rows[splits.node[layout.split]], "rows" if is_local else "training weight"
+        ),
         "_choices": {"colours": [by], "classes": [], "live": False},
         "_diagram": {},
         "_subgroups": {},

@@ -23,7 +23,10 @@ _FILES_VARIABLE = "TREEEXPLORE_FILES"  # paths reach the page as data, never as 
 _NOTEBOOK = {
     "nbformat": 4,
     "nbformat_minor": 4,
-    "metadata": {"title": "treeexplore", "kernelspec": {"name": "treeexplore", "display_name": "treeexplore", "language": "python"}},
+    "metadata": {
+        "title": "treeexplore",
+        "kernelspec": {"name": "treeexplore", "display_name": "treeexplore", "language": "python"},
+    },
     "cells": [
         {
             "cell_type": "code",
@@ -35,7 +38,14 @@ _NOTEBOOK = {
     ],
 }
 _KERNEL = {
-    "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+    "argv": [
+        sys.executable,
+        "-m",
+        "ipykernel_launcher",
+        "-f",
+        "{connection_file}",
+        "--log-level=ERROR",
+    ],
     "display_name": "treeexplore",
     "language": "python",
 }
@@ -54,18 +64,24 @@ def page() -> Any:
     return Dashboard(Files(**json.loads(os.environ[_FILES_VARIABLE])).open())
 
 
-def serve(files: Files, *, port: int | None, browser: bool, token: bool, theme: str, idle_seconds: int) -> None:
+def serve(
+    files: Files, *, port: int | None, browser: bool, token: bool, theme: str, idle_seconds: int
+) -> None:
     """Runs until interrupted."""
     import_extra("voila", "voila")
     files.open()  # a fault is one line here, and not a broken page
     port, secret = _free_port(port), secrets.token_urlsafe(24) * token
     with tempfile.TemporaryDirectory(prefix="treeexplore-") as name:
         folder = Path(name)
-        paths = {key: str(Path(getattr(files, key)).expanduser().resolve()) for key in ("model", "data")}
+        paths = {
+            key: str(Path(getattr(files, key)).expanduser().resolve()) for key in ("model", "data")
+        }
         environment = {
             **os.environ,
             _FILES_VARIABLE: json.dumps({**asdict(files), **paths}),
-            "JUPYTER_PATH": os.pathsep.join([name, *filter(None, [os.environ.get("JUPYTER_PATH")])]),
+            "JUPYTER_PATH": os.pathsep.join(
+                [name, *filter(None, [os.environ.get("JUPYTER_PATH")])]
+            ),
             "JUPYTER_TOKEN": secret,  # not an argument, which other users of the machine could see
         }
         command = [sys.executable, "-m", "voila", str(_write_site(folder)), "--no-browser"]
@@ -76,13 +92,19 @@ def serve(files: Files, *, port: int | None, browser: bool, token: bool, theme: 
             f"--Voila.ip={HOST}",
             "--Voila.port_retries=0",
             f"--Voila.auto_token={token}",
-            "--Voila.log_level=WARN",
+            "--Voila.log_level=ERROR",
             "--VoilaConfiguration.extension_denylist=bqplot-gl",  # it breaks the brushes
             # Voila does not end a kernel when its page closes, so idle ones have to be culled.
             f"--MappingKernelManager.cull_idle_timeout={idle_seconds}",
             f"--MappingKernelManager.cull_interval={max(1, idle_seconds // 10)}",
         ]
-        _run(command, environment, port, f"http://{HOST}:{port}/" + f"?token={secret}" * token, browser)
+        _run(
+            command,
+            environment,
+            port,
+            f"http://{HOST}:{port}/" + f"?token={secret}" * token,
+            browser,
+        )
 
 
 def _write_site(folder: Path) -> Path:
@@ -103,10 +125,14 @@ def _free_port(wanted: int | None) -> int:
         with socket.create_server((HOST, wanted or 0)) as probe:
             return int(probe.getsockname()[1])
     except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on port {wanted}: it is in use, or not allowed.") from error
+        raise InputError(
+            f"Cannot listen on port {wanted}: it is in use, or not allowed."
+        ) from error
 
 
-def _run(command: list[str], environment: dict[str, str], port: int, url: str, browser: bool) -> None:
+def _run(
+    command: list[str], environment: dict[str, str], port: int, url: str, browser: bool
+) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Voila is stopped too
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as voila:
         try:

@@ -188,7 +188,11 @@ def show(value: Any, digits: int = 6) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value.floor("s")).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+        return (
+            f"{value:.0f}"
+            if 10 ** (digits - 1) <= abs(float(value)) < 1e15
+            else f"{value:.{digits}g}"
+        )
     return str(value)
 
 

@@ -71,7 +71,9 @@ class Bands:
         low, high = self.edges[band : band + 2]
         if band < len(self) - 2:
             high = self.column.adjacent(high, -1)
-        return tuple(self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high))
+        return tuple(
+            self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high)
+        )
 
     def title(self, band: int) -> str:
         name = self.column.name

@@ -72,7 +72,7 @@ class Profile:
         """Values of the column with about these shares of the weight below them."""
         below = np.cumsum(self.weights)
         place = np.searchsorted(below, shares * below[-1], "right")
-        return np.append(self.values, self.maximum).take(place)
+        return np.asarray(np.append(self.values, self.maximum).take(place))
 
     def spread(self, n: int) -> Array:
         """At most ``n`` values, evenly spaced by weight, from the smallest to the largest."""

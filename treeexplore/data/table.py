@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -146,7 +146,7 @@ def _matrix(data: Any) -> Array:
     if isinstance(data, list):
         data = pd.DataFrame(data).to_numpy() if np.ndim(data[:1]) == 2 else np.array(data)
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     if data.ndim != 2:
         raise InputError(f"X must have rows and columns, but its shape is {data.shape}.")
     return np.asarray(data)
@@ -164,7 +164,9 @@ def _to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
             values = np.array(series.to_list(), dtype=object)
         return pd.Series(pd.Categorical(values, levels))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        moments = pd.Series(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
-        return moments.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        moments: Any = pd.Series(
+            series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        )
+        return pd.Series(moments.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone))
     column = pd.Series(series.to_numpy())
     return column.astype("Int64") if dtype.is_integer() and series.null_count() else column

@@ -67,7 +67,9 @@ class BitmapWalk:
         arena[0], arena[1] = 0, block.everyone
         for step in self._steps:
             whole = step._replace(n_right=len(step.tests))
-            _split(arena[: step.start], whole, write_tests, arena[step.start :][: 2 * whole.n_right])
+            _split(
+                arena[: step.start], whole, write_tests, arena[step.start :][: 2 * whole.n_right]
+            )
         return arena
 
     def count(self, row_blocks: list[Block]) -> Array:

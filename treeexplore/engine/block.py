@@ -70,7 +70,9 @@ class Digits:
     def bitmaps(self, codes: Array) -> Array:
         shift = self._shift.astype(codes.dtype)[:, None]
         dtype = np.min_scalar_type(self._bound.max(initial=0))
-        digits = np.concatenate([codes >> shift, codes & (1 << shift) - 1], dtype=dtype, casting="unsafe")
+        digits = np.concatenate(
+            [codes >> shift, codes & (1 << shift) - 1], dtype=dtype, casting="unsafe"
+        )
         bound = self._bound.astype(dtype)[:, None]
         out = np.empty((len(self), codes.shape[1] // 64), dtype=np.uint64)
         for tile in blocks(len(self), 1 + TILE_BYTES // codes.shape[1]):
@@ -81,7 +83,9 @@ class Digits:
 class Block:
     """The codes and weights of some rows, with the forms that each walk derives from them."""
 
-    def __init__(self, trees: CodedTrees, digits: Digits, codes: Array, weights: Array | None) -> None:
+    def __init__(
+        self, trees: CodedTrees, digits: Digits, codes: Array, weights: Array | None
+    ) -> None:
         self.trees, self._digits = trees, digits
         self.n_rows = codes.shape[1]
         self.n_words = -(-self.n_rows // 64)

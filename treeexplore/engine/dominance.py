@@ -13,7 +13,7 @@ def dominated_sums(p: Array, q: Array, amount: Array, x: Array, y: Array) -> Arr
     q, y, width = _ranks(q, y)
     if height * width <= 8 * (len(x) + len(p)):
         table = np.bincount(p * width + q, amount, height * width).reshape(height, width)
-        return table.cumsum(axis=1).cumsum(axis=0).take(x * width + y)
+        return np.asarray(table.cumsum(axis=1).cumsum(axis=0).take(x * width + y))
 
     # p < x + 1 is settled by the highest digit in which the two differ: take each digit in turn.
     x = x + 1

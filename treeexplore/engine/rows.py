@@ -32,7 +32,9 @@ class Rows:
         weights = None if self.weights is None else self.weights[rows]
         block = Block(self.ensemble.trees, self.ensemble.digits, codes, weights)
         if (tests := self.ensemble.shared_tests) is not None:
-            block.shared_bitmaps = tests.fill(block, np.empty((len(tests), block.n_words), np.uint64))
+            block.shared_bitmaps = tests.fill(
+                block, np.empty((len(tests), block.n_words), np.uint64)
+            )
         if is_usual and self._keeps:
             self._kept[key] = block
         return block

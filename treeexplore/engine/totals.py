@@ -54,7 +54,7 @@ class Counter:
         assert grid is not None
         corners = np.zeros((len(groups), self.ensemble.trees.n_outputs * grid.n_cells))
         for _, which, (cells, values) in self._walk(rows, groups, partial(_corner_values, grid)):
-            corners[np.ix_(which, cells)] += values
+            corners[np.ix_(np.array(which), cells)] += values
         return self._assemble(grid, corners, self.summaries)
 
     def count(self, rows: Rows) -> list[Array]:
@@ -89,7 +89,9 @@ class Counter:
     ) -> Iterator[tuple[int, list[int], Result]]:
         """Count a batch of rows at a time. Yields the chunk, the groups in the batch, and what
         ``finish`` makes of their (groups, leaves) counts."""
-        pieces = [(i, group[run]) for i, group in enumerate(groups) for run in even_runs(len(group))]
+        pieces = [
+            (i, group[run]) for i, group in enumerate(groups) for run in even_runs(len(group))
+        ]
         sizes = np.array([len(piece) for _, piece in pieces])
         budget = BATCH_BYTES // rows.bytes_per_row
         for batch in weighted_blocks(np.maximum(sizes, budget / MAX_BATCH_BLOCKS), budget):

@@ -58,16 +58,22 @@ class Ensemble:
         starts = self.trees.starts
         n_chunks = -(-starts[-1] // (n_nodes if self.is_shallow else 4 * n_nodes))
         n_chunks += n_chunks % 2 * (n_chunks > 1)  # so that the last one does not run alone
-        ends = np.searchsorted((starts[1:] + starts[:-1]) / 2, np.linspace(0, starts[-1], n_chunks + 1))
+        ends = np.searchsorted(
+            (starts[1:] + starts[:-1]) / 2, np.linspace(0, starts[-1], n_chunks + 1)
+        )
         return [np.arange(first, last) for first, last in pairwise(np.unique(ends))]
 
-    def prepare(self, chunk: Array, lattice: Lattice, grid: Grid | None, *, per_row: bool = False) -> Prepared:
+    def prepare(
+        self, chunk: Array, lattice: Lattice, grid: Grid | None, *, per_row: bool = False
+    ) -> Prepared:
         """Without a grid, the walk serves any grid."""
         plan = make_plan(self.trees.select(chunk), lattice)
         corners = None if grid is None else grid.edge_corners(plan.leaves)
         share = plan.shares(None if corners is None else corners.size > 0)
         walk: Walk
-        if self.trees.divides_missing or not (self.is_shallow or _bitmaps_pay(plan, share, per_row)):
+        if self.trees.divides_missing or not (
+            self.is_shallow or _bitmaps_pay(plan, share, per_row)
+        ):
             walk = PairWalk(plan, share > 0)
         else:
             walk = BitmapWalk(plan, share > 0, self.digits, self.shared_tests)
@@ -76,10 +82,10 @@ class Ensemble:
 
 def _bitmaps_pay(plan: Plan, share: Array, per_row: bool) -> bool:
     inner = plan.child >= 0
-    tested = np.count_nonzero(inner & ~plan.freed & (share > 0))
+    tested = int(np.count_nonzero(inner & ~plan.freed & (share > 0)))
     bitmaps = tested + TEST_COST * min(tested, len(plan.leaves.trees.feature) // 2)
     pairs = PAIR_COST * share.sum(where=inner)
     if per_row:
-        bitmaps += LEAF_COST * np.count_nonzero(share.take(plan.leaf_states))
+        bitmaps += LEAF_COST * int(np.count_nonzero(share.take(plan.leaf_states)))
         pairs += LEAF_COST * PAIR_COST / 4 * share.take(plan.leaf_states).sum()
     return bool(bitmaps < pairs)

@@ -58,7 +58,9 @@ class Curves:
         self._covers: dict[tuple[Histogram, Selection], tuple[Selection, Array, bool]] = {}
         self.histograms: list[Histogram] = []
         n_features, n_rows = len(study.binding.features), self._part.table.n_rows
-        self._bytes = 8 * GRID_POINTS * len(self._evaluator.outputs) * min(n_features, MAX_ON_SCREEN)
+        self._bytes = (
+            8 * GRID_POINTS * len(self._evaluator.outputs) * min(n_features, MAX_ON_SCREEN)
+        )
         room = max(1, int(ROW_CURVES_SHARE * cache.budget / self._bytes))
         self.holds_every_row = n_rows <= room
         self._n_sampled = min(n_rows, PREVIEW_ROWS, max(1, room // 4))
@@ -103,7 +105,17 @@ class Curves:
         missing = [f for f in features if not self.is_exact(f, selection, scale)]
         for batch in self._batches(missing, scale):
             keys = tuple(("curve", feature, selection, scale) for feature in batch)
-            yield Job("curves", keys, partial(self._direct, batch, selection, scale, *self._head_start(batch, selection, scale)))
+            yield Job(
+                "curves",
+                keys,
+                partial(
+                    self._direct,
+                    batch,
+                    selection,
+                    scale,
+                    *self._head_start(batch, selection, scale),
+                ),
+            )
 
     def preview_jobs(self, features: list[int], scale: Scale) -> Iterator[Job]:
         if self._n_sampled < self._part.table.n_rows:
@@ -122,7 +134,9 @@ class Curves:
         # Columns under the same other conditions can share a pass, unless it needs a spread.
         passes: dict[Hashable, list[Histogram]] = {}
         room = CUBES_SHARE * self._cache.budget / (1 + scale.spread)
-        for histogram in self.histograms if only is None else [h for h in self.histograms if h.name == only]:
+        for histogram in (
+            self.histograms if only is None else [h for h in self.histograms if h.name == only]
+        ):
             room -= self._bytes * len(histogram.bands)
             shares = not scale.spread and not self._is_counted(scale)
             if room >= 0:
@@ -157,13 +171,17 @@ class Curves:
     def _row_jobs(self, kind: str, feature: int, scale: Scale) -> Iterator[Job]:
         def run() -> list[Array]:
             part = self._part if kind == "rows" else self._sample_part
-            curves = self._evaluator.ice(part, self.request([feature], scale), np.arange(part.table.n_rows))
+            curves = self._evaluator.ice(
+                part, self.request([feature], scale), np.arange(part.table.n_rows)
+            )
             return [np.ascontiguousarray(curves.transpose(0, 2, 1))]
 
         if self._cache.get(key := (kind, feature, scale.output)) is None:
             yield Job("curves" if kind == "rows" else "preview", (key,), run)
 
-    def _average(self, curves: Array, rows: Array | slice, selection: Selection, scale: Scale) -> Moments:
+    def _average(
+        self, curves: Array, rows: Array | slice, selection: Selection, scale: Scale
+    ) -> Moments:
         weights = self._slicer.mask(selection)[rows].astype(float)
         if self._part.weights is not None:
             weights *= self._part.weights[rows]
@@ -178,10 +196,14 @@ class Curves:
             self._covers[histogram, selection] = selection.set(histogram.name, None), *own
         return self._covers[histogram, selection]
 
-    def _exact_source(self, feature: int, selection: Selection, scale: Scale) -> partial[Moments] | None:
+    def _exact_source(
+        self, feature: int, selection: Selection, scale: Scale
+    ) -> partial[Moments] | None:
         for histogram in self.histograms:
             others, inside, is_whole = self._cover(histogram, selection)
-            if is_whole and (cube := self._cache.get(("cube", histogram.name, others, feature, scale))):
+            if is_whole and (
+                cube := self._cache.get(("cube", histogram.name, others, feature, scale))
+            ):
                 return partial(cube.pooled, inside)
         if (curves := self._cache.get(("rows", feature, scale.output))) is not None:
             return partial(self._average, curves, slice(None), selection, scale)
@@ -210,7 +232,9 @@ class Curves:
         rows = self._slicer.mask(selection)
         if histogram is not None and inside is not None:
             rows = rows & ~np.append(inside, False).take(histogram.band_of_row)
-        found = self._evaluator.tally(self._part, Groups(rows), self.request(features, scale)).summaries
+        found = self._evaluator.tally(
+            self._part, Groups(rows), self.request(features, scale)
+        ).summaries
         for moments, cube in zip(found, cubes, strict=False):
             moments.absorb(cube.pooled(inside))
         return found

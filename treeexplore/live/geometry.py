@@ -57,10 +57,15 @@ def geometry(axis: GridAxis) -> Geometry:
     else:
         span, room = (edges[0], edges[-1]), (0, 0.86 if len(missing) else 1)
         x, point = np.interp(np.repeat(edges, 2)[1:-1], span, room), np.repeat(order, 2)
-        ticks = [(float(np.interp(v, span, room)), t) for v, t in axis_ticks(profile.type, *span, 4)]
+        ticks = [
+            (float(np.interp(v, span, room)), t) for v, t in axis_ticks(profile.type, *span, 4)
+        ]
         share = np.zeros(len(axis))
         nearest = np.searchsorted(edges[1:-1], profile.values)
-        share[order], share[missing] = np.bincount(nearest, profile.weights, len(order)), profile.missing
+        share[order], share[missing] = (
+            np.bincount(nearest, profile.weights, len(order)),
+            profile.missing,
+        )
         bins = np.linspace(*span, N_BARS + 1)
         if profile.type.is_whole:  # bins that hold equally many whole numbers
             width = np.ceil((span[1] - span[0]) / N_BARS)
@@ -71,6 +76,9 @@ def geometry(axis: GridAxis) -> Geometry:
             x, point = np.r_[x, 0.9, _MISSING_X], np.r_[point, -1, missing, missing]
             ticks = [*(tick for tick in ticks if tick[0] < 0.8), (0.96, "missing")]
             height = min(profile.missing, bar_y.max())
-            bar_x, bar_y = np.r_[bar_x, np.repeat(_MISSING_X, 2)], np.r_[bar_y, 0, height, height, 0]
+            bar_x, bar_y = (
+                np.r_[bar_x, np.repeat(_MISSING_X, 2)],
+                np.r_[bar_y, 0, height, height, 0],
+            )
     share = share if share.any() else np.ones(len(share))
     return Geometry(x, point, ticks, bar_x, bar_y / (bar_y.max() or 1), share / share.sum())

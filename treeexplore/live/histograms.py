@@ -35,7 +35,9 @@ class Histogram:
             self.bar_x = np.linspace(0, 1, max(len(self.labels), 1) + 1)
             return
         low, high = profile.usual_range()
-        finest = 1.0 if self.type.is_whole else 4 * np.spacing(self.type.dtype.type(max(-low, high)))
+        finest = (
+            1.0 if self.type.is_whole else 4 * np.spacing(self.type.dtype.type(max(-low, high)))
+        )
         least = max((high - low) / n_snaps, float(finest))
         step = round_step(least, is_date=self.type.kind == "date")
         snaps = multiples(step, math.floor(low / step), math.ceil(high / step))
@@ -64,7 +66,9 @@ class Histogram:
 
     def counts(self, mask: Array) -> Array:
         """(bars,) the rows of the mask."""
-        counts: Array = np.bitwise_count(self._bar_bitmaps & _words(mask)).sum(axis=1, dtype=np.uint32)
+        counts: Array = np.bitwise_count(self._bar_bitmaps & _words(mask)).sum(
+            axis=1, dtype=np.uint32
+        )
         return counts
 
     def to_x(self, numbers: Any) -> Array:
@@ -82,7 +86,9 @@ class Histogram:
         low, high = self.snaps[first], self.snaps[last]
         return (
             None if first == 0 and self.profile.values[0] < low else self.type.to_value(low),
-            None if last == len(self.snaps) - 1 and self.profile.maximum > high else self.type.to_value(high),
+            None
+            if last == len(self.snaps) - 1 and self.profile.maximum > high
+            else self.type.to_value(high),
         )
 
     def cover(self, condition: Any) -> tuple[Array, bool]:

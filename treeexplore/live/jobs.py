@@ -108,8 +108,9 @@ class Worker:
                         self._cache.put(key, value)
             except work.Cancelled:
                 pass
-            except Exception as error:  # shown in the widget, and not tried again
-                self.failures.update(dict.fromkeys(job.keys, error))
+            except Exception as error:  # shown in the widget, and not tried again unasked
+                with self.lock:
+                    self.failures.update(dict.fromkeys(job.keys, error))
 
     def _next(self) -> Job | None:
         with self.lock:

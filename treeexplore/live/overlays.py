@@ -30,7 +30,11 @@ class Overlays:
     def groups(self, feature: int) -> Array | None:
         """(outputs, groups, points), NaN for a group with no rows."""
         view = self._session.view
-        return None if view.split_by is None else self._session.cache.get(_key("groups", feature, view))
+        return (
+            None
+            if view.split_by is None
+            else self._session.cache.get(_key("groups", feature, view))
+        )
 
     def group_titles(self) -> list[str]:
         name = self._session.view.split_by
@@ -44,7 +48,9 @@ class Overlays:
         session, view = self._session, self._session.view
         if view.dragging is not None or not session.has_weight(view.selection):
             return
-        kinds = [("ice", self._ice)] * view.ice + [("groups", self._groups)] * (view.split_by is not None)
+        kinds = [("ice", self._ice)] * view.ice + [("groups", self._groups)] * (
+            view.split_by is not None
+        )
         for kind, compute in kinds:
             for feature in dict.fromkeys(view.focused):
                 if session.cache.get(key := _key(kind, feature, view)) is None:

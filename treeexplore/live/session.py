@@ -79,8 +79,12 @@ class Session:
         self.geometry = cache(lambda feature: geometry(self.curves.axis(feature)))
 
         evaluator = study.evaluator
-        self.member = Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
-        importance = np.zeros(len(study.binding.features)) if self.member is None else self.member.importance
+        self.member = (
+            Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
+        )
+        importance = (
+            np.zeros(len(study.binding.features)) if self.member is None else self.member.importance
+        )
         self.by_importance: list[int] = np.argsort(-importance, kind="stable").tolist()
         top = tuple(self.by_importance)
         self.view = View(**{"focused": top[:N_FOCUSED], "listed": top[:N_IN_OVERVIEW], **view})
@@ -88,6 +92,7 @@ class Session:
     def update(self, **changes: Any) -> None:
         with self.worker.lock:
             self.view, self.error = replace(self.view, **changes), ""
+            self.worker.failures.clear()
             self._refresh()
             self.worker.poke()
 
@@ -164,7 +169,9 @@ class Session:
             if not self.has_weight(view.selection):
                 raise empty_slice(where, has_rows=n_rows[0])
             if not self.is_exact:
-                raise next(reversed(self.worker.failures.values()), InputError("The dashboard is closed."))
+                raise next(
+                    reversed(self.worker.failures.values()), InputError("The dashboard is closed.")
+                )
             request, found = self.curves.request(view.on_screen, view.scale), {}
             for feature in view.on_screen:
                 curve = self.curve(feature, view.selection)

@@ -44,7 +44,8 @@ class Binding:
 
     def title(self, feature: int) -> str:
         name = self.types[feature].name
-        return str(self.features[feature].name if isinstance(name, int) else name)
+        name = self.features[feature].name if isinstance(name, int) else name
+        return f"feature {name}" if isinstance(name, int) else str(name)
 
     def find(self, name: Any) -> int | None:
         for names in (self.names, [feature.name for feature in self.features]):

@@ -28,10 +28,12 @@ class Coder:
         self._derived, self._nodes = derived, nodes
         self._n_raw = n_raw = len(inputs.features)
         features, source = inputs.features, np.arange(n_raw)
+        self._derived_sources: set[int] = set()  # derived features that are not simply dropped
         column, threshold, missing_left = nodes.feature, nodes.threshold, nodes.missing_left
         if derived is not None:  # derived columns are numbered after the raw ones
             features += derived.steps.inputs.features
             source = np.concatenate([source, derived.steps.source])
+            self._derived_sources = set(derived.cuts) & set(derived.steps.source.tolist())
             indirect = derived.column >= 0
             column = np.where(indirect, n_raw + derived.column, column)
             threshold = np.where(indirect, derived.threshold, threshold)
@@ -103,18 +105,18 @@ class Coder:
         indirect = {}
 
         def code(feature: int) -> None:
-            column = column_of(feature)
             if self.is_derived(feature):
-                indirect[feature] = column
+                if feature in self._derived_sources:
+                    indirect[feature] = column_of(feature)
                 return
-            numbers = binding.read(feature, column)
+            numbers = binding.read(feature, column_of(feature))
             for channel in self.channels(feature):
                 codes[channel] = self.code(channel, numbers)
 
         features = range(self._n_raw)
         list(in_parallel(code, features) if n_rows > 4096 else map(code, features))
+        channels = np.flatnonzero(self._columns >= self._n_raw)
         if indirect and n_rows:
-            channels = np.flatnonzero(self._columns >= self._n_raw)
             codes[channels] = self._code_derived(binding, indirect, channels)
         return codes
 
@@ -122,6 +124,8 @@ class Coder:
         """(the feature's channels, points)."""
         channels = self.channels(feature)
         if self.is_derived(feature):
+            if not len(channels):
+                return np.zeros((0, len(points.values)), dtype=np.intp)
             return self._code_derived(binding, {feature: points}, channels)
         numbers = binding.read(feature, points)
         coded = [self.code(channel, numbers) for channel in channels]
@@ -147,7 +151,7 @@ class Coder:
         # Steps compute in float32 only if all their columns have it, so match the table's dtypes.
         given = {
             i: fit_dtype(np.full(n_rows, steps.template.iloc[0, i], float), binding.types[i].dtype)
-            for i in self._derived.cuts
+            for i in self._derived_sources
             if i not in columns
         }
         for i, column in columns.items():

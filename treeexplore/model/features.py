@@ -117,9 +117,8 @@ def float32_bound(largest_left: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         above = np.nextafter(largest_left, np.float32(np.inf)).astype(float)
         middle = (largest_left + above) / 2
-        return np.where(
-            middle.astype(np.float32) == largest_left, middle, np.nextafter(middle, -np.inf)
-        )
+        rounds_left = middle.astype(np.float32) == largest_left
+        return np.asarray(np.where(rounds_left, middle, np.nextafter(middle, -np.inf)))
 
 
 def rounded_input_bound(threshold: Array) -> Array:

@@ -37,8 +37,9 @@ def nodes_from_arrays(
     names = list(range(names) if isinstance(names, int) else names)
     if len(set(names)) < len(names):
         raise ModelError("The names in features must be distinct.")
-    for name in set(categories) - set(names):
-        raise ModelError(f"categories has the unknown feature {name!r}. {suggestion(name, names)}")
+    if unknown := [name for name in categories if name not in names]:
+        hint = suggestion(unknown[0], names)
+        raise ModelError(f"categories has the unknown feature {unknown[0]!r}. {hint}")
     features = tuple(
         Feature(name, True, len(categories[name]), tuple(categories[name]))
         if name in categories

@@ -57,7 +57,7 @@ class Nodes:
         """(nodes,) the tree of each node."""
         return np.repeat(np.arange(self.n_trees, dtype=np.int32), np.diff(self.starts))
 
-    def node_arrays(self) -> dict[str, Array]:
+    def node_arrays(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Nodes)}
 
     def levels(self) -> Iterator[Array]:
@@ -164,8 +164,8 @@ def build_nodes(
     for side, links in enumerate((left.take(splits), right.take(splits))):
         refuse(splits[(links < 0) | (links >= sizes.take(owner))], "has a child outside its tree")
         refuse(splits[links == 0], "links back to the root, which makes a cycle")
-        children[splits, side] = links = links + starts.take(owner)
-        parent[links] = splits
+        children[splits, side] = below = links + starts.take(owner)
+        parent[below] = splits
     if np.count_nonzero(parent >= 0) < 2 * len(splits):
         shared = np.bincount(children[splits].ravel()) > 1
         refuse(np.flatnonzero(shared), "has two parents, so the links form a cycle or a join")

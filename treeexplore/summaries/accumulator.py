@@ -72,7 +72,9 @@ class Accumulator:
         opened = open_model(model, allow_pickle=allow_pickle)
         forest = opened if isinstance(opened, Forest) else opened.forest()
         self._unchecked = None if isinstance(opened, Forest) else opened
-        binding = replace(Binding.without_table(forest.inputs), divides_missing=missing == "weighted")
+        binding = replace(
+            Binding.without_table(forest.inputs), divides_missing=missing == "weighted"
+        )
         names = binding.names if summaries is None else summaries
         chosen = map(binding.summary, [names] if isinstance(names, str) else names)
         self._summaries = tuple(sorted({tuple(sorted(summary)) for summary in chosen}))
@@ -104,7 +106,9 @@ class Accumulator:
             raise InputTypeError(f"merge needs another Accumulator, not {type(other).__name__}.")
         if other._fingerprint != self._fingerprint:
             raise InputError("These accumulators were made for different models.")
-        settings = [(a._summaries, a.output, a._evaluator.binding.divides_missing) for a in (self, other)]
+        settings = [
+            (a._summaries, a.output, a._evaluator.binding.divides_missing) for a in (self, other)
+        ]
         if settings[0] != settings[1]:
             raise InputError("These accumulators differ in their summaries, output or missing.")
         if other._totals is not None:
@@ -117,8 +121,12 @@ class Accumulator:
         key = tuple(sorted(summary))
         if key not in self._summaries:
             names = evaluator.binding.names
-            kept = [names[s[0]] if len(s) == 1 else tuple(names[f] for f in s) for s in self._summaries]
-            raise InputError(f"This Accumulator does not keep {feature!r}. {suggestion(feature, kept)}")
+            kept = [
+                names[s[0]] if len(s) == 1 else tuple(names[f] for f in s) for s in self._summaries
+            ]
+            raise InputError(
+                f"This Accumulator does not keep {feature!r}. {suggestion(feature, kept)}"
+            )
         if totals is None or totals.weight <= 0:
             raise EmptySliceError("The Accumulator is empty: add rows first.")
         request = self._request([summary], grid, totals.gaps)
@@ -186,7 +194,9 @@ class Accumulator:
         """Reads grid points as plain numbers and codes, whatever the tables were like."""
         forest, known = self._evaluator.forest, self._evaluator.binding
         binding = Binding.without_table(forest.inputs)
-        return Shortcircuit(forest, replace(binding, as_codes=True, divides_missing=known.divides_missing))
+        return Shortcircuit(
+            forest, replace(binding, as_codes=True, divides_missing=known.divides_missing)
+        )
 
     @cached_property
     def _every_step(self) -> Request:
@@ -196,7 +206,11 @@ class Accumulator:
         for f in {feature for summary in self._summaries for feature in summary}:
             feature, cuts = forest.features[f], forest.coder.cuts(f)
             if forest.coder.is_derived(f):  # its cuts are good to the last few bits only
-                ends = np.r_[cuts[:1] - 1e-6 * (1 + np.abs(cuts[:1])), cuts, cuts[-1:] + 1e-6 * (1 + np.abs(cuts[-1:]))]
+                ends = np.r_[
+                    cuts[:1] - 1e-6 * (1 + np.abs(cuts[:1])),
+                    cuts,
+                    cuts[-1:] + 1e-6 * (1 + np.abs(cuts[-1:])),
+                ]
                 points = (ends[1:] + ends[:-1]) / 2 if len(cuts) else np.ones(1)
             elif feature.categorical:
                 points = np.arange(feature.n_codes + 1.0)
@@ -213,7 +227,9 @@ class Accumulator:
     def _steps_of(self, feature: int, axis: GridAxis) -> Array:
         """(points,) the kept step on which each point lies."""
         coder = self._evaluator.forest.coder
-        kept = coder.code_points(self._stepper.binding, feature, self._every_step.axes[feature].column)
+        kept = coder.code_points(
+            self._stepper.binding, feature, self._every_step.axes[feature].column
+        )
         asked = coder.code_points(self._evaluator.binding, feature, axis.column)
         place = Axis.of(coder.channels(feature), np.hstack([kept, asked])).inverse
         step = np.full(len(place), -1)
@@ -241,7 +257,9 @@ class Accumulator:
         for i, chunk in enumerate(counter.chunks):
             leaves = counter.prepared(i)[0]
             node = leaves.node + self._evaluator.forest.starts[chunk[0]]
-            keys.append(node * len(leaves.lattice.components) + leaves.lattice.component[leaves.label])
+            keys.append(
+                node * len(leaves.lattice.components) + leaves.lattice.component[leaves.label]
+            )
         return np.argsort(np.concatenate(keys))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -121,9 +121,9 @@ class DaskSource(Source):
         """For each partition: its piece of one value a row, or else the whole argument."""
         if is_dask(values):
             pieces = partitions(values)
-            if len(pieces) != len(self._partitions):
-                raise InputError(f"{what} must be partitioned like X.")
-            return pieces
+            if len(pieces) == len(self._partitions):
+                return pieces
+            values = values.compute()  # Dask's optimiser has merged its partitions
         if isinstance(values, Mapping) or np.ndim(values) == 0:
             return [_Opaque(values)] * len(self._partitions)
         if np.shape(values) != (sum(self._lengths),):
@@ -179,7 +179,7 @@ def _locally(calls: list[Any]) -> Iterator[Any]:
         work.advance((key in keys) / len(calls))
 
     with import_extra("dask.callbacks", "dask").Callback(posttask=after_task):
-        return iter(dask.compute(*calls))
+        return iter(list(dask.compute(*calls)))
 
 
 def _side_by_side(first: Tally, second: Tally) -> Tally:

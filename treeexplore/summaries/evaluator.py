@@ -100,7 +100,9 @@ class Evaluator(ABC):
         supports = list(work.in_parallel(support, request.summaries if request.support else ()))
         return Tally(n_rows, self._moments(part, member_of, n_rows, request), supports)
 
-    def _moments(self, part: Part, member_of: Array, n_rows: Array, request: Request) -> list[Moments]:
+    def _moments(
+        self, part: Part, member_of: Array, n_rows: Array, request: Request
+    ) -> list[Moments]:
         """Row by row. ``member_of`` is (families, rows)."""
         rows = np.flatnonzero((member_of >= 0).any(axis=0))
         if len(member_of) == 1:  # then a block of rows meets few groups

@@ -145,7 +145,7 @@ class Explorer:
             request = study.request([summary], grid, output, spread=spread)
             tally = study.tally(request, groups)
         curves: dict[str, Dependence] = {}
-        for group in np.flatnonzero(tally.weight):
+        for group in np.flatnonzero(tally.weight).tolist():
             places = np.unravel_index(group, [len(bands) for bands in dicing])
             cell = list(zip(dicing, map(int, places), strict=True))
             title = " and ".join(bands.title(band) for bands, band in cell)

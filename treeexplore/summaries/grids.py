@@ -47,7 +47,9 @@ class GridAxis:
         if self.is_categorical:
             column = column.as_labels()
             number = {label: i for i, label in enumerate(self.column.to_array().tolist())}
-            cell = np.array([*(number.get(label, -1) for label in column.labels), -1])[column.values]
+            cell = np.array([*(number.get(label, -1) for label in column.labels), -1])[
+                column.values
+            ]
         else:
             order = np.argsort(self.column.values)[: max(1, int((~gaps).sum()))]
             below = np.searchsorted(self.column.values[order], column.values, "right") - 1
@@ -91,9 +93,10 @@ def choose_axes(
             continue
         count = int(grid) if isinstance(grid, int | np.integer) else None
         limit = count or min(DEFAULT_POINTS, round(DEFAULT_CELLS ** (1 / width)))
-        has_gaps = profile.missing > 0 and (limit > 1 or not len(profile.weights))
+        has_gaps = bool(profile.missing) and (limit > 1 or not len(profile.weights))
         limit = np.inf if grid == "steps" else limit - has_gaps
         starts = None
+        points: Any
         if is_categorical:
             points = _categories(binding, index, forest, profile, None if count is None else limit)
         elif forest is not None and (count is None or not len(profile.values)):
@@ -171,7 +174,7 @@ def _steps(cuts: Array, profile: Profile, limit: float) -> tuple[Array, Array | 
     if not len(cuts):
         return profile.spread(int(min(2, limit))) if len(profile.values) else np.zeros(1), None
     lows, highs = np.r_[-np.inf, cuts], np.r_[cuts, np.inf]
-    first = np.searchsorted(profile.values, lows, "right")
+    first: Array = profile.values.searchsorted(lows, "right")
     points = np.append(profile.values, np.nan)[first]
     empty = ~(points <= highs)
     if lows[-1] < profile.maximum and empty[-1]:

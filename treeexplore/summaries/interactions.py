@@ -40,7 +40,9 @@ def interactions(study: Study, features: Sequence[int]) -> pd.DataFrame:
             f"{len(features):,} features make too many pairs; the limit is {MAX_FEATURES:,}. "
             "Pass features= to choose some."
         )
-    first, second = (np.array(features, dtype=int)[side] for side in np.triu_indices(len(features), 1))
+    first, second = (
+        np.array(features, dtype=int)[side] for side in np.triu_indices(len(features), 1)
+    )
     variances = np.zeros((len(first), 2))  # of the interaction, and of the joint dependence
     if isinstance(study.evaluator, Shortcircuit):
         cost = _shared_leaves(study.evaluator.forest, features)[np.triu_indices(len(features), 1)]
@@ -105,13 +107,21 @@ def _count_task(
 
 
 def _read_task(
-    summaries: tuple[Summary, ...], counts: list[Array], evaluator: Shortcircuit, part: Part, _: Groups
+    summaries: tuple[Summary, ...],
+    counts: list[Array],
+    evaluator: Shortcircuit,
+    part: Part,
+    _: Groups,
 ) -> Moments:
     """Moments, shaped (pairs, 2, outputs), of the two quantities times the total weight."""
     n_outputs, pairs = len(evaluator.outputs), summaries[1:]
     if not part.table.n_rows:
         return Moments.empty(1, (len(pairs), 2, n_outputs), spread=True)
-    counter, codes, coder = evaluator.counter(summaries), evaluator.coded(part).codes, evaluator.forest.coder
+    counter, codes, coder = (
+        evaluator.counter(summaries),
+        evaluator.coded(part).codes,
+        evaluator.forest.coder,
+    )
     axes = {
         f: Axis.of(coder.channels(f), codes[coder.channels(f)])
         for f in {feature for pair in pairs for feature in pair}
@@ -124,7 +134,9 @@ def _read_task(
         span = output * grid.n_cells + grid.starts[number[component] : number[component] + 2]
         runs = [slice(*cells.searchsorted(span)) for cells, _ in chunks]
         cells = np.concatenate([c[run] for (c, _), run in zip(chunks, runs, strict=True)])
-        return cells - span[0], np.concatenate([a[0, r] for (_, a), r in zip(chunks, runs, strict=True)])
+        return cells - span[0], np.concatenate(
+            [a[0, r] for (_, a), r in zip(chunks, runs, strict=True)]
+        )
 
     alone = {
         (f, k): np.bincount(*corners((f,), k), axis.size).cumsum()

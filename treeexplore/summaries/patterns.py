@@ -33,18 +33,24 @@ def find_patterns(
 ) -> pd.DataFrame:
     table = study.source.head.table
     profiles = study.source.profiles([table.position(name) for name in columns])
-    dicings = [(Bands.of(profile, bins, _most_labels(study, profile, min_rows)),) for profile in profiles]
+    dicings = [
+        (Bands.of(profile, bins, _most_labels(study, profile, min_rows)),) for profile in profiles
+    ]
     groups = Groups(dicings=dicings, slices=[*slices, None])  # the last group is all rows
     tally = study.tally(request, groups)
     cells = [cell for (cell,) in groups.cells()]
-    wheres = [{bands.column.name: bands.condition(band)} for bands, band in cells] + list(slices)
+    wheres = [{bands.column.name: bands.condition(band)} for bands, band in cells] + [*slices, None]
     titles = [bands.title(band) for bands, band in cells] + list(map(describe, slices))
-    sliced_on = np.array([table.position(bands.column.name) for bands, _ in cells] + [-1] * len(slices))
+    sliced_on = np.array(
+        [table.position(bands.column.name) for bands, _ in cells] + [-1] * len(slices)
+    )
     usable = (tally.n_rows[:-1] >= min_rows) & (tally.weight[:-1] > 0)
     usable[: len(cells)] &= tally.n_rows[: len(cells)] < tally.n_rows[-1]
 
     frames = []
-    for summary, moments, support in zip(request.summaries, tally.summaries, tally.support, strict=True):
+    for summary, moments, support in zip(
+        request.summaries, tally.summaries, tally.support, strict=True
+    ):
         chosen = np.flatnonzero(usable & (sliced_on != study.binding.positions[summary[0]]))
         effect, departure = _measures(moments.mean[chosen], moments.mean[-1], support[chosen])
         output = (effect if score == "effect" else departure).argmax(axis=1)
@@ -54,8 +60,10 @@ def find_patterns(
         }
         if callable(score):
             *curves, overall = (
-                to_dependence(study.evaluator, request, summary, moments, tally.n_rows, where, group)
-                for group, where in [*((g, wheres[g]) for g in chosen), (-1, None)]
+                to_dependence(
+                    study.evaluator, request, summary, moments, tally.n_rows, wheres[g], g
+                )
+                for g in [*chosen.tolist(), -1]
             )
             scores = [_checked(score(curve, overall)) for curve in curves]
         frames.append(
@@ -70,7 +78,9 @@ def find_patterns(
                 }
             )
         )
-    frame = pd.concat(frames).sort_values("score", ascending=False, kind="stable", ignore_index=True)
+    frame = pd.concat(frames).sort_values(
+        "score", ascending=False, kind="stable", ignore_index=True
+    )
     group = frame["slice"].to_numpy()
     return frame.assign(slice=objects(titles)[group], where=objects(wheres)[group])
 

@@ -45,13 +45,17 @@ def literal(text: object) -> str:
 
 def new_axes(ax: Any, size: tuple[float, float]) -> Any:
     if ax is None:
-        _, ax = import_extra("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")
+        _, ax = import_extra("matplotlib.pyplot", "plot").subplots(
+            figsize=size, layout="constrained"
+        )
     return ax
 
 
 def draw(ax: Any, scene: Scene, series: Sequence[Series]) -> Any:
     if len(scene.axes) > 2 or (len(scene.axes) == 2 and len(series) > 1):
-        raise InputError("plot() draws curves of one feature, or one heatmap of two. Try to_frame().")
+        raise InputError(
+            "plot() draws curves of one feature, or one heatmap of two. Try to_frame()."
+        )
     if scene.output is not None and scene.output not in scene.outputs:
         hint = suggestion(scene.output, scene.outputs)
         raise InputError(f"There is no output {scene.output!r}. {hint}")
@@ -97,7 +101,9 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
     for i, (one, k) in enumerate(curves):
         colour = CATEGORICAL[i % len(CATEGORICAL)]
         value = one.values[k]
-        error = None if one.band is None else np.abs([one.band[0][k] - value, one.band[1][k] - value])
+        error = (
+            None if one.band is None else np.abs([one.band[0][k] - value, one.band[1][k] - value])
+        )
         if axis.is_categorical and one.lines is None:
             width = 0.8 / len(curves)
             x = order - 0.4 + width * (i + 0.5)
@@ -113,7 +119,9 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
                 ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
             for gap in missing:
                 bar = None if error is None else error[:, [gap]]
-                ax.errorbar(_places(axis, np.array([aside])), value[gap], bar, fmt="o", color=colour)
+                ax.errorbar(
+                    _places(axis, np.array([aside])), value[gap], bar, fmt="o", color=colour
+                )
         parts = [one.name, str(scene.outputs[k]) * (len(chosen) > 1)]
         parts.append(one.band_title * (one.band is not None))
         if any(parts):
@@ -127,7 +135,9 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
         return
     if len(missing):
         place = (_places(axis, np.array([aside]))[0], 0.01)
-        ax.annotate("missing", place, xycoords=("data", "axes fraction"), ha="center", fontsize="small")
+        ax.annotate(
+            "missing", place, xycoords=("data", "axes fraction"), ha="center", fontsize="small"
+        )
     if axis.profile is not None and len(axis.profile.values):
         _histogram(ax, axis, edges)
 
@@ -135,7 +145,9 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
 def _histogram(ax: Any, axis: GridAxis, edges: Array) -> None:
     """All of X, along the bottom, under a margin made for it."""
     assert axis.profile is not None
-    counts, bins = np.histogram(axis.profile.values, 60, edges[[0, -1]], weights=axis.profile.weights)
+    counts, bins = np.histogram(
+        axis.profile.values, 60, (edges[0], edges[-1]), weights=axis.profile.weights
+    )
     low, high = ax.get_ylim()
     ax.set_ylim(low - 0.12 * (high - low), high)
     heights = np.repeat(0.1 * counts / max(counts.max(), 1e-300), 2)

@@ -45,7 +45,7 @@ class _Result:
             (f"{name}_feature" if name in reserved else name, points)  # type: ignore[misc]
             for name, points in zip(self.features, self.grid, strict=True)
         ]
-        index = np.indices(self.values.shape, sparse=True)
+        index: tuple[Array, ...] = np.indices(self.values.shape, sparse=True)
         columns: dict[Hashable, Array] = {
             name: labels[np.broadcast_to(place, self.values.shape).ravel()]
             for (name, labels), place in zip(keys, index, strict=True)
@@ -139,7 +139,9 @@ class Dice(Mapping[str, Dependence]):
         return len(self._groups)
 
     def __repr__(self) -> str:
-        return f"Dice({' x '.join(map(repr, next(iter(self.values())).features))}, {len(self)} groups)"
+        return (
+            f"Dice({' x '.join(map(repr, next(iter(self.values())).features))}, {len(self)} groups)"
+        )
 
     def to_frame(self) -> pd.DataFrame:
         frames = [curve.to_frame() for curve in self.values()]

@@ -67,7 +67,7 @@ class Shortcircuit(Evaluator):
         tree_share: tuple[int, int] = (0, 1),
     ) -> Counter:
         """The last one is kept: brushing and streaming ask for the same plan over and over."""
-        key = summaries, tree_share, axes and {f: axis.codes.tobytes() for f, axis in axes.items()}
+        key = summaries, tree_share, {f: axis.codes.tobytes() for f, axis in (axes or {}).items()}
         last, ensemble = self._last_counter, self.ensemble
         if last is None or last[0] != key:
             if tree_share[1] > 1:
@@ -99,7 +99,9 @@ class Shortcircuit(Evaluator):
             yield result
         release_scratch()
 
-    def _moments(self, part: Part, member_of: Array, n_rows: Array, request: Request) -> list[Moments]:
+    def _moments(
+        self, part: Part, member_of: Array, n_rows: Array, request: Request
+    ) -> list[Moments]:
         if request.spread or not self.is_linear(request.output):
             return super()._moments(part, member_of, n_rows, request)
         counting = n_rows.sum() + GROUP_COST_IN_ROWS * (np.count_nonzero(n_rows) - 1)

@@ -78,4 +78,4 @@ def _profile_task(positions: list[int], _: Evaluator, part: Part, __: Groups) ->
         return Profile.of(part.table.column(position), part.weights)
 
     spread = work.in_parallel if part.table.n_rows > 4096 else map
-    return list(spread(profile, positions))  # type: ignore[operator]
+    return list(spread(profile, positions))

@@ -9,7 +9,7 @@ import numpy as np
 from treeexplore.adapters import open_model
 from treeexplore.adapters.self_check import self_check
 from treeexplore.arrays import Array
-from treeexplore.data.column import is_gap
+from treeexplore.data.column import is_gap, is_number
 from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where, describe, named_values
@@ -68,7 +68,9 @@ def open_source(
     return LocalSource(evaluator, part)
 
 
-def make_evaluator(opened: Any, part: Part, missing: str = "model", check: bool = True, *, or_naive: bool = True) -> Evaluator:
+def make_evaluator(
+    opened: Any, part: Part, missing: str = "model", check: bool = True, *, or_naive: bool = True
+) -> Evaluator:
     """``opened`` is a Forest or an Adapter."""
     evaluator: Evaluator
     check_not_empty(part)
@@ -128,7 +130,9 @@ class Study:
             return
         table = self.source.head.table
         for name, condition in where.items():
-            if table.column(table.position(name)).type.kind != "label" or isinstance(condition, tuple):
+            if table.column(table.position(name)).type.kind != "label" or isinstance(
+                condition, tuple
+            ):
                 continue
             known = self.profile(name).labels
             if (feature := self.binding.find(name)) is not None:
@@ -139,7 +143,8 @@ class Study:
                 kind = EmptySliceError if len(unknown) == len(values) else InputError
                 raise kind(
                     "The slice is empty. " * (kind is EmptySliceError)
-                    + f"Column {name!r} has no value {unknown[0]!r}. {suggestion(unknown[0], known)}"
+                    + f"Column {name!r} has no value {unknown[0]!r}. "
+                    + suggestion(unknown[0], known)
                 )
 
 
@@ -186,7 +191,10 @@ def scale_title(evaluator: Evaluator, output: Output) -> str:
     forest = evaluator.forest
     if output == "raw" and not (forest and forest.link.is_identity):
         names = {"sigmoid": " (log-odds)", "exp": " (log scale)"}
-        return "raw score" + (names.get(forest.link.name, "") if forest and forest.link.scale == 1 else "")
+        return "raw score" + (
+            names.get(forest.link.name, "") if forest and forest.link.scale == 1 else ""
+        )
     if not evaluator.is_classifier:
         return "anomaly score" if forest and forest.link.name == "anomaly" else "prediction"
-    return f"probability of {evaluator.outputs[0]}" if len(evaluator.outputs) == 1 else "probability"
+    label, *others = evaluator.outputs
+    return "probability" if others else f"probability of {'class ' * is_number(label)}{label}"

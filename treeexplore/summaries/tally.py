@@ -56,7 +56,9 @@ class Moments:
         parts = self.groups(which)
         if not len(parts.weight):
             return Moments.empty(1, self.mean.shape[1:], self.scatter is not None)
-        whole = Moments.of(np.moveaxis(parts.mean, 0, -1), parts.weight[None], self.scatter is not None)
+        whole = Moments.of(
+            np.moveaxis(parts.mean, 0, -1), parts.weight[None], self.scatter is not None
+        )
         if whole.scatter is not None and parts.scatter is not None:
             whole.scatter += parts.scatter.sum(axis=0)
         return whole

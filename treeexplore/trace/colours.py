@@ -1,5 +1,6 @@
 """What an edge's colour can stand for."""
 
+import itertools
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -24,6 +25,15 @@ def colourings(splits: Splits) -> list[str]:
     options += ["class"] * all(member.forest.is_classifier for member in splits.members)
     options += ["value", "round"]
     return options + ["model"] * (len(splits.members) > 1)
+
+
+def usual_colouring(splits: Splits) -> str:
+    """A single score's trees favour either class in turn, so that colour would only be noise."""
+    if 1 < len(splits.members) <= 6:
+        return "model"
+    forests = [member.forest for member in splits.members]
+    tells = all(f.is_classifier and (len(f.outputs) > 1 or not f.is_boosted) for f in forests)
+    return "class" if tells else "none"
 
 
 def classes(splits: Splits) -> list[Hashable]:
@@ -67,7 +77,7 @@ def colour(splits: Splits, drawn: Array, by: str, output: Hashable | None) -> Co
 def _own_classes(member: Member) -> list[Hashable]:
     outputs = list(member.forest.outputs)
     if len(outputs) == 1 and member.forest.is_classifier:
-        return [f"not {outputs[0]}", outputs[0]]
+        return [False if outputs[0] is True else f"not {outputs[0]}", outputs[0]]
     return outputs
 
 
@@ -96,7 +106,7 @@ def _named(title: str, entry: Array, names: list[Hashable]) -> Colouring:
 
 def _ranged(title: str, values: Array, edges: Array) -> Colouring:
     edges = edges if len(edges) > 1 else np.repeat(edges, 2)
-    names = [f"{show(low)} to {show(high)}" for low, high in zip(edges, edges[1:], strict=False)]
+    names = [f"{show(low)} to {show(high)}" for low, high in itertools.pairwise(edges)]
     stops = np.linspace(0, len(SEQUENTIAL) - 1, len(names)).round().astype(int)
     entry = np.searchsorted(edges[1:-1], values, "right")
     return Colouring(title, entry, names, [SEQUENTIAL[stop] for stop in stops])

@@ -22,7 +22,9 @@ def tree_diagram(splits: Splits, split: int, rows: Array) -> dict[str, Any]:
     path = {target, *(node for node, _ in forest.coder.trees.path(target))}
     opened = set(path)
     for _ in range(MAX_OPEN_SPLITS):
-        closed = {int(c) for node in opened for c in forest.children[node] if forest.feature[c] >= 0}
+        closed = {
+            int(c) for node in opened for c in forest.children[node] if forest.feature[c] >= 0
+        }
         opened |= set(sorted(closed - opened, key=lambda node: (-rows[node], node))[:1])
 
     order, stack = [], [int(forest.starts[forest.tree[target]])]
@@ -48,7 +50,8 @@ def tree_diagram(splits: Splits, split: int, rows: Array) -> dict[str, Any]:
         }
 
     owner = f" of model {member.name}" * (len(splits.members) > 1)
-    title = f"Tree {forest.tree[target]}{owner}, node {forest.node_id[target]}: {path_text(member, target)}"
+    title = f"Tree {forest.tree[target]}{owner}, node {forest.node_id[target]}: "
+    title += path_text(member, target)
     return {"title": title, "nodes": list(map(describe, order))}
 
 

@@ -75,7 +75,7 @@ def _alpha(total: Array, level: Array, n_columns: int, opacity: float) -> Array:
     alpha = opacity * total**0.6 / full / crowding
     # An 8-bit alpha below about 1/100 draws nothing, so keep that share of such lines instead.
     lucky = np.random.default_rng(0).random(len(alpha)) < alpha / 0.02
-    return np.where(alpha >= 0.02, alpha.clip(max=1), 0.02 * lucky)
+    return np.asarray(np.where(alpha >= 0.02, alpha.clip(max=1), 0.02 * lucky))
 
 
 def _draw_column(ax: Any, i: int, feature: int, layout: Layout, n_levels: int) -> None:
@@ -88,13 +88,15 @@ def _draw_column(ax: Any, i: int, feature: int, layout: Layout, n_levels: int) -
     labels = [(x, text) for x, text in axis.ticks] + [(SLOT, "NA")] * axis.has_slot
     if 0 < len(axis.labels) <= 6:
         centres = np.interp(np.arange(len(axis.labels)) + 0.5, (0, len(axis.labels)), axis.extent)
-        labels += [(x, text[: 18 // len(centres)]) for x, text in zip(centres, axis.labels, strict=True)]
+        labels += [
+            (x, text[: 18 // len(centres)]) for x, text in zip(centres, axis.labels, strict=True)
+        ]
     for x, text in labels:
         ax.text(i + x, -0.16, literal(text), va="bottom", **small)
     ax.hlines(range(n_levels), left, right, color="0.75", linewidth=0.6, zorder=1)
     for (owner, depth), shares in layout.boxes.items():
         if owner == feature:
-            x = np.linspace(left, right, shares.shape[1] + 1)
+            across = np.linspace(left, right, shares.shape[1] + 1)
             y = np.linspace(depth - HALF_HEIGHT, depth + HALF_HEIGHT, len(shares) + 1)
             style = {"edgecolor": "0.7", "linewidth": 0.3 if shares.shape[1] <= 30 else 0}
-            ax.pcolormesh(x, y, shares, cmap="Greys", vmin=0, vmax=1.3, zorder=1.5, **style)
+            ax.pcolormesh(across, y, shares, cmap="Greys", vmin=0, vmax=1.3, zorder=1.5, **style)

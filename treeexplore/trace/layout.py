@@ -86,7 +86,9 @@ def lay_out(splits: Splits, kept: Array) -> Layout:
             continue
         shaded, which, left_is_side_0[own] = _divisions(splits, f, own)
         has_slot = not shaded.any(axis=1).all()
-        axes[f] = ColumnAxis(title, SHORT_AXIS if has_slot else AXIS, None, tuple(map(show, labels)), has_slot)
+        axes[f] = ColumnAxis(
+            title, SHORT_AXIS if has_slot else AXIS, None, tuple(map(show, labels)), has_slot
+        )
         centres = np.interp(np.arange(len(labels)) + 0.5, (0, len(labels)), axes[f].extent)
         middle = shaded @ centres / np.maximum(shaded.sum(axis=1), 1)
         position[own] = np.where(shaded.any(axis=1), middle, SLOT)[which]
@@ -142,7 +144,9 @@ def _numeric_axis(splits: Splits, feature: int, own: Array) -> tuple[ColumnAxis,
     margin = 0.04 * (high - low) or 0.5 * max(abs(low), 1)
     has_slot = bool(in_slot.any())
     span = (low - margin, high + margin)
-    axis = ColumnAxis(splits.features[feature].title, SHORT_AXIS if has_slot else AXIS, span, (), has_slot)
+    axis = ColumnAxis(
+        splits.features[feature].title, SHORT_AXIS if has_slot else AXIS, span, (), has_slot
+    )
     return axis, in_slot
 
 
@@ -158,4 +162,8 @@ def _divisions(splits: Splits, feature: int, own: Array) -> tuple[Array, Array, 
     is_smaller = 2 * left.sum(axis=1) - left[:, :1].sum(axis=1) < len(labels)
     packed = np.packbits(left == is_smaller[:, None], axis=1)
     distinct, which = np.unique(packed, axis=0, return_inverse=True)
-    return np.unpackbits(distinct, axis=1, count=len(labels)).astype(bool), which.ravel(), is_smaller
+    return (
+        np.unpackbits(distinct, axis=1, count=len(labels)).astype(bool),
+        which.ravel(),
+        is_smaller,
+    )

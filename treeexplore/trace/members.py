@@ -31,7 +31,9 @@ class Member:
     def means(self) -> Array:
         """(nodes, width) the mean of the leaves below each node, by training weight."""
         value = self.forest.value
-        totals = self.forest.sum_below(np.column_stack([value * self._weight[:, None], self._weight]))
+        totals = self.forest.sum_below(
+            np.column_stack([value * self._weight[:, None], self._weight])
+        )
         means: Array = totals[:, :-1] / totals[:, -1:]
         return means
 
@@ -43,12 +45,19 @@ class Member:
         left, right = forest.children.take(splits, axis=0).T
         weight = forest.sum_below(self._weight)
         gain = ((self.means[left] - self.means[right]) ** 2).sum(axis=1)
-        gain *= weight[left] * weight[right] / weight[splits] / weight[forest.starts[forest.tree[splits]]]
+        gain *= (
+            weight[left]
+            * weight[right]
+            / weight[splits]
+            / weight[forest.starts[forest.tree[splits]]]
+        )
         totals = np.bincount(forest.feature[splits], gain, len(forest.features))
         return totals / (float(totals.sum()) or 1.0)
 
     def profile(self, feature: int) -> Profile | None:
-        return self.source and self.source.profiles([self.binding.positions[feature]])[0]
+        if self.source is None:
+            return None
+        return self.source.profiles([self.binding.positions[feature]])[0]
 
     def has_gaps(self, feature: int) -> bool:
         profile = self.profile(feature)
@@ -59,7 +68,9 @@ class Member:
         assert self.part is not None
         coded = self.evaluator.coded(self.part)
         if rows is not None or weights is not None or coded.weights is not None:
-            coded = Rows(coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights)
+            coded = Rows(
+                coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights
+            )
         counter, at_leaves = Counter(coded.ensemble, [()], None), np.zeros(self.forest.n_nodes)
         for i, counts in enumerate(counter.count(coded) if coded.n_rows else ()):
             first = self.forest.starts[counter.chunks[i][0]]
@@ -89,7 +100,9 @@ def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Mem
         opened = open_model(model, allow_pickle=allow_pickle)
         if X is None:
             forest = opened if isinstance(opened, Forest) else opened.forest()
-            members.append(Member(name, Shortcircuit(forest, Binding.without_table(forest.inputs)), None))
+            members.append(
+                Member(name, Shortcircuit(forest, Binding.without_table(forest.inputs)), None)
+            )
             continue
         absent = opened.inputs.absent if isinstance(opened, Forest) else opened.absent
         if (absent == 0) not in tables:

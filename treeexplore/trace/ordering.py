@@ -19,7 +19,7 @@ def count_crossings(layout: Layout, columns: list[int]) -> int:
     level = layout.depth[child] * (len(columns) + 1.0)  # sets the levels apart on both sides
     p = np.unique(level + top, return_inverse=True)[1]
     q = np.unique(-level - bottom, return_inverse=True)[1]
-    return round(dominated_sums(p + 1, q + 1, np.ones(len(p)), p, q).sum())
+    return int(dominated_sums(p + 1, q + 1, np.ones(len(p)), p, q).sum())
 
 
 def fewer_crossings(layout: Layout, columns: list[int]) -> list[int]:

@@ -15,7 +15,10 @@ def recurring_subgroups(splits: Splits, max_depth: int, top: int) -> pd.DataFram
         forest = member.forest
         nodes = np.flatnonzero((forest.depth > 0) & (forest.depth <= max_depth))
         if member.part is None:
-            key, rows = np.array([path_text(member, node) for node in nodes]), forest.cover[nodes]
+            key, rows = (
+                np.array([path_text(member, node) for node in nodes.tolist()]),
+                forest.cover[nodes],
+            )
         else:
             # Sums of random whole numbers are exact, and all but never equal for other rows.
             n_rows = member.part.table.n_rows
@@ -24,18 +27,24 @@ def recurring_subgroups(splits: Splits, max_depth: int, top: int) -> pd.DataFram
             divides = (rows > 0) & (rows < n_rows)
             nodes, key, rows = nodes[divides], key[divides], rows[divides]
         frame = {"key": key, "model": model, "node": nodes, "rows": rows}
-        frames.append(pd.DataFrame({**frame, "tree": forest.tree[nodes], "depth": forest.depth[nodes]}))
-    found = pd.concat(frames).sort_values("depth", kind="stable").drop_duplicates(["key", "model", "tree"])
+        frames.append(
+            pd.DataFrame({**frame, "tree": forest.tree[nodes], "depth": forest.depth[nodes]})
+        )
+    found = (
+        pd.concat(frames)
+        .sort_values("depth", kind="stable")
+        .drop_duplicates(["key", "model", "tree"])
+    )
     groups = found.groupby("key", sort=False)
     ranked = groups.agg(trees=("tree", "size"), rows=("rows", "mean")).query("trees > 1")
     ranked = ranked.sort_values(["trees", "rows"], ascending=False).head(top)
     records = []
     for key, trees, rows in ranked.itertuples():
-        places = list(groups.get_group(key)[["model", "node"]].itertuples(index=False))
-        member = splits.members[places[0].model]  # the shortest path to it
+        places = groups.get_group(key)[["model", "node"]].to_numpy().tolist()
+        text = path_text(splits.members[places[0][0]], places[0][1])  # by the shortest path
         routes = {_route(splits, model, node) for model, node in places}
         above = [splits.number(m, splits.members[m].forest.parent[node]) for m, node in places]
-        records.append((path_text(member, places[0].node), trees, len(routes), round(rows), above))
+        records.append((text, trees, len(routes), round(rows), above))
     return pd.DataFrame(records, columns=["subgroup", "trees", "routes", "rows", "splits"])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session
 from treeexplore.scripts import stylesheet
-from treeexplore.ticks import round_step, round_ticks, short
+from treeexplore.ticks import round_step
 
 ACCENT = "var(--te-accent)"
 MUTED = "var(--te-muted)"
@@ -74,7 +74,7 @@ def put(widget: Any, **traits: Any) -> None:
 def send_again(root: Any) -> None:
     """A page that is still loading misses updates, so repeat them once it is there."""
     for widget in family(root):
-        if traits := getattr(widget, "_traits_put", set()) & set(widget.keys):
+        if traits := set(widget.keys).intersection(getattr(widget, "_traits_put", ())):
             widget.send_state(traits)
 
 
@@ -117,7 +117,7 @@ def figure(marks: list[Any], axes: list[Any], height: int, left: int, **options:
     return bqplot.Figure(
         marks=marks,
         axes=axes,
-        fig_margin={"top": 6, "bottom": 40, "left": left, "right": 12},
+        fig_margin={"top": 6, "bottom": 50, "left": left, "right": 12},
         layout=ipywidgets.Layout(width="100%", height=f"{height}px", min_width="0"),
         padding_y=0,
         display_toolbar=False,
@@ -125,21 +125,25 @@ def figure(marks: list[Any], axes: list[Any], height: int, left: int, **options:
     )
 
 
-def tick_traits(ticks: list[tuple[float, str]], *, are_labels: bool = False) -> dict[str, Any]:
-    """bqplot's own ticks are not round numbers, so every axis is given its ticks and their text."""
+def x_axis(scale: Any, ticks: list[tuple[float, str]], *, are_labels: bool, title: str = "") -> Any:
+    """To change its ticks, make a new one: bqplot can pair new places with the old text."""
     ticks = ticks[:: 1 + (len(ticks) - 1) // 16] if ticks else ticks
     slanted = are_labels and sum(len(text) + 2 for _, text in ticks) > 40
     most = 9 if slanted else 20
     places = [float(f"{x:.6g}") for x, _ in ticks]
-    return {
-        "tick_values": np.array(places),
-        "tick_labels": {
-            np.format_float_positional(x, trim="-"): text if len(text) <= most else f"{text[: most - 1]}…"
-            for x, (_, text) in zip(places, ticks, strict=True)
+    texts = [text if len(text) <= most else f"{text[: most - 1]}…" for _, text in ticks]
+    return bqplot.Axis(
+        scale=scale,
+        label="" if slanted else title,
+        label_offset="32px",
+        grid_lines="none",
+        tick_values=np.array(places),
+        tick_labels={
+            np.format_float_positional(x, trim="-"): t for x, t in zip(places, texts, strict=True)
         },
-        "tick_rotate": -45 * slanted,
-        "tick_style": {"font-size": "10px", "text-anchor": "end" if slanted else "middle"},
-    }
+        tick_rotate=-45 * slanted,
+        tick_style={"font-size": "10px", "text-anchor": "end" if slanted else "middle"},
+    )
 
 
 class Range:
@@ -160,12 +164,6 @@ class Range:
             self.low = float(min(low, self.low) if grow_only else low)
             self.high = float(max(high, self.high) if grow_only else high)
         return self
-
-    def fraction(self, values: Any) -> Any:
-        return (values - self.low) / (self.high - self.low)
-
-    def ticks(self, n: int) -> list[tuple[float, str]]:
-        return [(float(self.fraction(y)), short(y)) for y in round_ticks(self.low, self.high, n)]
 
 
 def _same(old: Any, new: Any) -> bool:

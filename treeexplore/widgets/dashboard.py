@@ -42,14 +42,21 @@ def explore(
     ``features`` get large curves and ``columns`` get histograms; both default to the model's most
     influential features. ``options`` are those of ``Explorer``, such as ``sample_weight``.
     """
-    return Dashboard(Explorer(model, X, **options), features=features, columns=columns, where=where, output=output)
+    return Dashboard(
+        Explorer(model, X, **options),
+        features=features,
+        columns=columns,
+        where=where,
+        output=output,
+    )
 
 
 class Dashboard(SessionPanel, ipywidgets.VBox):
     """Its panels also work alone in any layout: ``status``, ``slices``, ``focus``, ``overview``,
     ``trace`` (None without a node table), ``pairs`` and ``patterns``."""
 
-    where = traitlets.Any(help="The slice: a dict of conditions, or a mask. Read, set or observe it.")
+    # The slice: a dict of conditions, or a mask. With traitlets.Any, None would skip validation.
+    where = traitlets.TraitType[Where, Where]({})
 
     def __init__(
         self,
@@ -74,7 +81,8 @@ class Dashboard(SessionPanel, ipywidgets.VBox):
         list(map(session.table.position, columns))  # before any widget exists
 
         super().__init__()
-        self.explorer, self._shown = explorer, None
+        self.explorer = explorer
+        self._shown: Selection | None = None
         self.focus = FocusPanel(session)
         self.overview = Overview(session)
         self.slices = SlicePanel(session, columns)
@@ -133,4 +141,5 @@ class Dashboard(SessionPanel, ipywidgets.VBox):
             base.close_family(self)
 
     def __repr__(self) -> str:
-        return f"Dashboard({len(self.explorer.features):,} features, {self.session.table.n_rows:,} rows)"
+        n_features, n_rows = len(self.explorer.features), self.session.table.n_rows
+        return f"Dashboard({n_features:,} features, {n_rows:,} rows)"

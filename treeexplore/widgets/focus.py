@@ -16,19 +16,25 @@ from treeexplore.live.selection import EVERYTHING
 from treeexplore.live.session import Session
 from treeexplore.palettes import CATEGORICAL
 from treeexplore.scripts import widget_script
+from treeexplore.ticks import round_ticks
 from treeexplore.widgets import base
 from treeexplore.widgets.base import Range, ScriptWidget, SessionPanel, put
 
 PINNED = "#e69f00"
 FLOOR = 0.13  # the part of the height that is kept for the data's distribution
-_TOGGLES = {"centered": "Centre", "spread": "Spread", "ice": "ICE lines", "shared_y": "Shared y-axis"}
+_TOGGLES = {
+    "centered": "Centre",
+    "spread": "Spread",
+    "ice": "ICE lines",
+    "shared_y": "Shared y-axis",
+}
 
 Layers = dict[str, Array]  # (lines, points) in the output's units
 
 
 class _Legend(ScriptWidget):
     _esm = widget_script("legend", "renderLegend")
-    entries = traitlets.List().tag(sync=True)
+    entries = traitlets.List[Any]().tag(sync=True)
 
 
 class FocusPanel(SessionPanel, ipywidgets.VBox):
@@ -99,7 +105,9 @@ class FocusPanel(SessionPanel, ipywidgets.VBox):
             for name, choices in options.items()
         }
         for name, title in _TOGGLES.items():
-            controls[name] = ipywidgets.Checkbox(description=title, indent=False, layout={"width": "auto"})
+            controls[name] = ipywidgets.Checkbox(
+                description=title, indent=False, layout={"width": "auto"}
+            )
         for name, control in controls.items():
             self.watch(control, "value", partial(self._set, name))
         return controls
@@ -114,14 +122,20 @@ class FocusPanel(SessionPanel, ipywidgets.VBox):
 
 
 class _Figure(ipywidgets.VBox):
-    """Both scales run from 0 to 1, so a change of feature or of range never rebuilds a mark."""
+    """Its x runs from 0 to 1, so that the same marks serve numbers, dates and categories."""
 
     def __init__(self, panel: FocusPanel, slot: int) -> None:
         self._session, self.range = panel.session, Range()
-        scales = {"x": base.unit_scale(), "y": base.unit_scale()}
+        self._feature: int | None = None
+        self._scales = scales = {"x": base.unit_scale(), "y": base.unit_scale()}
         lines = partial(bqplot.Lines, x=[], y=[], scales=scales)
         self.marks = {
-            "data": lines(fill="bottom", fill_colors=["var(--te-faint)"], stroke_width=0),
+            "data": lines(
+                fill="bottom",
+                fill_colors=["var(--te-faint)"],
+                stroke_width=0,
+                scales={**scales, "y": base.unit_scale()},
+            ),
             "band": lines(fill="between", fill_colors=["var(--te-band)"], stroke_width=0),
             "ice": lines(colors=[base.ACCENT], opacities=[0.25] * 100, stroke_width=0.7),
             "everyone": lines(colors=[base.MUTED], opacities=[0.7], stroke_width=1.5),
@@ -129,36 +143,56 @@ class _Figure(ipywidgets.VBox):
             "groups": lines(colors=list(CATEGORICAL[1:]), stroke_width=1.5),
             "slice": lines(colors=[base.ACCENT], stroke_width=2.5),
         }
-        self._x = bqplot.Axis(scale=scales["x"], grid_lines="none", label_offset="32px")
-        self._y = bqplot.Axis(scale=scales["y"], orientation="vertical", label_offset="42px")
-        figure = base.figure(list(self.marks.values()), [self._x, self._y], 240, 56)
-        figure.add_class("treeexplore-curve")
+        self._y = bqplot.Axis(
+            scale=scales["y"], side="left", label_offset="44px", tick_style={"font-size": "10px"}
+        )
+        self._figure = base.figure(list(self.marks.values()), [self._y], 250, 58)
+        self._figure.add_class("treeexplore-curve")
         binding = self._session.study.binding
         options = [(binding.title(f), f) for f in self._session.by_importance]
         self._picker = ipywidgets.Dropdown(options=options)
         panel.watch(self._picker, "value", partial(self._pick, slot))
-        highlight = self._session.guard(lambda *_: self._session.update(highlighted=self._picker.value))
+        highlight = self._session.guard(
+            lambda *_: self._session.update(highlighted=self._picker.value)
+        )
         self.marks["slice"].on_hover(highlight)
         self.marks["slice"].on_element_click(highlight)
-        super().__init__([base.row(self._picker, css="treeexplore-card-title"), figure])
+        super().__init__([base.row(self._picker, css="treeexplore-card-title"), self._figure])
         self.add_class("treeexplore-card")
 
     def draw(self, feature: int, layers: Layers, y_range: Range) -> None:
         shape, axis = self._session.geometry(feature), self._session.curves.axis(feature)
         put(self._picker, value=feature)
-        ticks = base.tick_traits(shape.ticks, are_labels=axis.is_categorical)
-        put(self._x, label="" if ticks["tick_rotate"] else axis.title, **ticks)
-        y_ticks = base.tick_traits([(FLOOR + (1 - FLOOR) * y, text) for y, text in y_range.ticks(4)])
-        put(self._y, label=self._session.y_title, **{**y_ticks, "tick_style": {"font-size": "10px"}})
-        put(self.marks["data"], x=shape.bar_x, y=0.9 * FLOOR * shape.bar_y)
+        if feature != self._feature:
+            self._feature, old = feature, self._figure.axes[:-1]
+            x = base.x_axis(
+                self._scales["x"], shape.ticks, are_labels=axis.is_categorical, title=axis.title
+            )
+            put(self._figure, axes=[x, self._y])
+            put(self.marks["data"], x=shape.bar_x, y=0.9 * FLOOR * shape.bar_y)
+            for replaced in old:
+                replaced.close()
+        low, high = y_range.low, y_range.high
+        put(self._scales["y"], min=low - (high - low) * FLOOR / (1 - FLOOR), max=high)
+        style = ".6~s" if max(-low, high) >= 1e4 else ".6~g"
+        # bqplot's own ticks are not round numbers.
+        put(
+            self._y,
+            label=self._session.y_title,
+            tick_values=round_ticks(low, high, 4),
+            tick_format=style,
+        )
         for name, mark in list(self.marks.items())[1:]:
             values = layers.get(name, layers.get("preview") if name == "slice" else None)
-            style = {"line_style": "dashed" if "preview" in layers else "solid"} if name == "slice" else {}
+            dashes = (
+                {"line_style": "dashed" if "preview" in layers else "solid"}
+                if name == "slice"
+                else {}
+            )
             if values is None:
                 put(mark, x=np.zeros(0), y=np.zeros(0))
             else:
-                y = FLOOR + (1 - FLOOR) * y_range.fraction(shape.trace(values))
-                put(mark, x=shape.x, y=y.squeeze(), **style)
+                put(mark, x=shape.x, y=shape.trace(values).squeeze(), **dashes)
 
     def _pick(self, slot: int, feature: int) -> None:
         focused = list(self._session.view.focused)

@@ -22,10 +22,10 @@ class Overview(SessionPanel, ScriptWidget):
 
     _esm = widget_script("overview", "renderOverview")
 
-    titles = traitlets.List().tag(sync=True)
+    titles = traitlets.List[str]().tag(sync=True)
     page_size = traitlets.Int(N_IN_OVERVIEW).tag(sync=True)
-    order = traitlets.List().tag(sync=True)
-    listed = traitlets.List().tag(sync=True)
+    order = traitlets.List[int]().tag(sync=True)
+    listed = traitlets.List[int]().tag(sync=True)
     shapes = traitlets.Dict().tag(sync=True)
     everyone = traitlets.Dict().tag(sync=True)
     frame = traitlets.Dict().tag(sync=True)
@@ -39,7 +39,9 @@ class Overview(SessionPanel, ScriptWidget):
         )
         self.join(session)
         self._effects: dict[Any, dict[int, float]] = {}
-        self.watch(self, "listed", lambda listed: session.update(listed=tuple(listed[:N_IN_OVERVIEW])))
+        self.watch(
+            self, "listed", lambda listed: session.update(listed=tuple(listed[:N_IN_OVERVIEW]))
+        )
         self.listen(self, self._receive)
 
     def jobs(self) -> Iterator[Job]:
@@ -64,7 +66,9 @@ class Overview(SessionPanel, ScriptWidget):
         everyone = {f: session.curve(f, EVERYTHING) for f in view.listed if view.selection}
         frame = {
             "curves": self._packed(curves),
-            "previews": [feature for feature, curve in curves.items() if curve and not curve.is_exact],
+            "previews": [
+                feature for feature, curve in curves.items() if curve and not curve.is_exact
+            ],
             "yTitle": session.y_title,
             "sharedY": view.shared_y,
             "holdY": view.dragging is not None,

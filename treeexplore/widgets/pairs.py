@@ -31,8 +31,8 @@ class PairPanel(SessionPanel, ScriptWidget):
 
     _esm = widget_script("heatmap", "renderHeatmap")
 
-    titles = traitlets.List().tag(sync=True)
-    pair = traitlets.List().tag(sync=True)
+    titles = traitlets.List[str]().tag(sync=True)
+    pair = traitlets.List[int]().tag(sync=True)
     is_open = traitlets.Bool(False).tag(sync=True)
     suggestions = traitlets.Dict().tag(sync=True)
     picture = traitlets.Dict().tag(sync=True)
@@ -70,7 +70,11 @@ class PairPanel(SessionPanel, ScriptWidget):
         if session.member is not None and session.cache.get("interactions") is None:
             yield Job("ranking the pairs", ("interactions",), self._suggest)
         if session.has_weight(view.selection) and session.cache.get(self._key(view)) is None:
-            yield Job("computing the heatmap", (self._key(view),), partial(self._compute, tuple(self.pair), view))
+            yield Job(
+                "computing the heatmap",
+                (self._key(view),),
+                partial(self._compute, tuple(self.pair), view),
+            )
 
     def refresh(self) -> None:
         session, view = self.session, self.session.view
@@ -81,7 +85,14 @@ class PairPanel(SessionPanel, ScriptWidget):
             pairs = [list(session.study.binding.summary((a, b))) for a, b, *_ in ranked.to_numpy()]
             n_rows = min(SUGGESTION_ROWS, session.table.n_rows)
             note = f"Strongest interactions among the main features (H on {n_rows:,} rows):"
-            put(self, suggestions={"pairs": pairs, "strengths": list(ranked["h_unnormalized"]), "note": note})
+            put(
+                self,
+                suggestions={
+                    "pairs": pairs,
+                    "strengths": list(ranked["h_unnormalized"]),
+                    "note": note,
+                },
+            )
             if pairs and not self._is_chosen:
                 put(self, pair=pairs[0])
                 session.worker.poke()
@@ -110,7 +121,9 @@ class PairPanel(SessionPanel, ScriptWidget):
         study, where = self.session.study, self.session.slicer.where(view.selection)
         request = study.request([pair], GRID_POINTS, view.output)
         tally = study.tally(request, Groups(where))
-        return [to_dependence(study.evaluator, request, pair, tally.summaries[0], tally.n_rows, where)]
+        return [
+            to_dependence(study.evaluator, request, pair, tally.summaries[0], tally.n_rows, where)
+        ]
 
     def _suggest(self) -> list[pd.DataFrame]:
         session = self.session

@@ -54,12 +54,20 @@ class PatternPanel(SessionPanel, ScriptWidget):
     def jobs(self) -> Iterator[Job]:
         if self.is_open and self.found is None:
             output = self.session.view.output
-            yield Job("searching for patterns", (("patterns", output),), partial(self._search, output), 1)
+            yield Job(
+                "searching for patterns", (("patterns", output),), partial(self._search, output), 1
+            )
 
     def refresh(self) -> None:
         if not self.is_open:
             return
-        columns = {"feature": "Feature", "slice": "Slice", "n_rows": "Rows", "departure": "Departure", "effect": "Effect"}
+        columns = {
+            "feature": "Feature",
+            "slice": "Slice",
+            "n_rows": "Rows",
+            "departure": "Departure",
+            "effect": "Effect",
+        }
         if len(self.session.study.evaluator.outputs) > 1:
             columns["output"] = "Output"
         found, note = self.found, "Searching…"
@@ -68,13 +76,19 @@ class PatternPanel(SessionPanel, ScriptWidget):
             rows = found[list(columns)].astype({"feature": str}).to_numpy().tolist()
             rows = [[*row[:5], *map(str, row[5:])] for row in rows]
             note = (
-                f"Where a feature's curve differs most from its curve on all rows: {len(self._features)} "
-                f"features on slices of {len(self._columns)} columns, with at least {self._min_rows} "
-                "rows. Click a row to open it."
+                "Where a feature's curve differs most from its curve on all rows: "
+                f"{len(self._features)} features on slices of {len(self._columns)} columns, "
+                f"with at least {self._min_rows} rows. Click a row to open it."
             )
         put(self, table={"headers": list(columns.values()), "rows": rows, "note": note})
 
     def _search(self, output: Output) -> list[pd.DataFrame]:
         study = self.session.study
-        request = study.request([(f,) for f in self._features], DEFAULT_POINTS, output, support=True)
-        return [find_patterns(study, request, self._columns, 4, [], "departure", self._min_rows).head(N_SHOWN)]
+        request = study.request(
+            [(f,) for f in self._features], DEFAULT_POINTS, output, support=True
+        )
+        return [
+            find_patterns(study, request, self._columns, 4, [], "departure", self._min_rows).head(
+                N_SHOWN
+            )
+        ]

@@ -70,7 +70,7 @@ class SlicePanel(SessionPanel, ipywidgets.VBox):
 
 
 class _Card(ipywidgets.VBox):
-    """One column. The coloured bars are the rows that pass the conditions on the *other* columns."""
+    """One column. The coloured bars are the rows that pass the *other* columns' conditions."""
 
     def __init__(self, panel: SlicePanel, histogram: Histogram) -> None:
         super().__init__()
@@ -80,14 +80,24 @@ class _Card(ipywidgets.VBox):
         shapes = {"scales": self._scales, "fill": "bottom", "stroke_width": 0}
         gap = 0.08 * np.diff(histogram.bar_x)
         x = np.repeat(np.stack([histogram.bar_x[:-1] + gap, histogram.bar_x[1:] - gap], axis=1), 2)
-        everyone = bqplot.Lines(x=x, y=self._outline(self._totals), fill_colors=["var(--te-faint)"], **shapes)
-        self._passing = bqplot.Lines(x=x, y=0 * x, fill_colors=[base.ACCENT], fill_opacities=[0.8], **shapes)
-        ticks = base.tick_traits(histogram.ticks(), are_labels=histogram.is_categorical)
-        axis = bqplot.Axis(scale=self._scales["x"], grid_lines="none", **ticks)
+        everyone = bqplot.Lines(
+            x=x, y=self._outline(self._totals), fill_colors=["var(--te-faint)"], **shapes
+        )
+        self._passing = bqplot.Lines(
+            x=x, y=0 * x, fill_colors=[base.ACCENT], fill_opacities=[0.8], **shapes
+        )
+        axis = base.x_axis(
+            self._scales["x"], histogram.ticks(), are_labels=histogram.is_categorical
+        )
         self.figure = base.figure([everyone, self._passing], [axis], 120, 14)
-        self.figure.fig_margin = {**self.figure.fig_margin, "bottom": 42 if ticks["tick_rotate"] else 22}
+        self.figure.fig_margin = {
+            **self.figure.fig_margin,
+            "bottom": 50 if axis.tick_rotate else 22,
+        }
 
-        missing = histogram.profile.missing / (histogram.profile.missing + histogram.profile.weights.sum())
+        missing = histogram.profile.missing / (
+            histogram.profile.missing + histogram.profile.weights.sum()
+        )
         notes = [f"{missing:.0%} missing"] * bool(missing >= 0.005 and not histogram.is_categorical)
         notes += [f"{histogram.n_hidden:,} rarer not shown"] * bool(histogram.n_hidden)
         title = ipywidgets.Label(" · ".join([str(histogram.name), *notes]))
@@ -124,7 +134,9 @@ class _Brush(_Card):
         self.brush = BrushIntervalSelector(scale=self._scales["x"], color="#e69f00")
         self.figure.interaction = self.brush
         self.figure.add_class("treeexplore-brush")
-        self.bounds = [ipywidgets.Text(placeholder=end, continuous_update=False) for end in ("from", "to")]
+        self.bounds = [
+            ipywidgets.Text(placeholder=end, continuous_update=False) for end in ("from", "to")
+        ]
         self.children = [self._title, self.figure, base.row(*self.bounds, css="treeexplore-bounds")]
         self._drawn: Any = None  # the condition that the brush's rectangle shows
         panel.watch(self.brush, "selected", self._drag)
@@ -166,9 +178,18 @@ class _Bars(_Card):
         super().__init__(panel, histogram)
         # Full-height, see-through bars take the clicks, since a rare label's own bar is tiny.
         centres = (histogram.bar_x[1:] + histogram.bar_x[:-1]) / 2
-        self.targets = bqplot.Bars(x=centres, y=np.ones(len(centres)), scales=self._scales, opacities=[0], padding=0)
+        self.targets = bqplot.Bars(
+            x=centres,
+            y=np.ones(len(centres)),
+            scales=self._scales,
+            opacities=[0],
+            padding=0,
+            type="grouped",
+        )
         self.targets.on_element_click(
-            self.session.guard(lambda _, event: self.toggle(histogram.labels[event["data"]["index"]]))
+            self.session.guard(
+                lambda _, event: self.toggle(histogram.labels[event["data"]["index"]])
+            )
         )
         self.figure.marks = [*self.figure.marks, self.targets]
         self.figure.add_class("treeexplore-bars")
@@ -180,8 +201,14 @@ class _Bars(_Card):
         self.children = [self._title, self.figure, base.row(self._picker, css="treeexplore-bounds")]
 
     def toggle(self, label: Any) -> None:
-        chosen = [None if is_gap(x) else x for x in self.condition] if isinstance(self.condition, list) else []
-        self.choose(([x for x in chosen if x != label] if label in chosen else [*chosen, label]) or None)
+        chosen = (
+            [None if is_gap(x) else x for x in self.condition]
+            if isinstance(self.condition, list)
+            else []
+        )
+        self.choose(
+            ([x for x in chosen if x != label] if label in chosen else [*chosen, label]) or None
+        )
 
     def _is_chosen(self) -> Any:
         if isinstance(self.condition, tuple):

@@ -36,7 +36,9 @@ class StatusBar(SessionPanel, ScriptWidget):
                 n_sampled = session.curves.n_sampled(view.selection)
                 note = f"Dashed curves are a preview from a sample of {n_sampled:,}."
         elif not session.has_weight(view.selection):
-            note = "The slice is empty: no rows match." if not n_rows else "These rows have no weight."
+            note = (
+                "The slice is empty: no rows match." if not n_rows else "These rows have no weight."
+            )
         elif n_rows < FEW_ROWS:
             note = "Very few rows: read the curves with care."
         failure = next(reversed(worker.failures.values()), None)
@@ -45,8 +47,12 @@ class StatusBar(SessionPanel, ScriptWidget):
             "note": note,
             "error": session.error or (error_text(failure) if failure else ""),
             "chips": view.selection.titles(),
-            "pinned": None if view.pinned is None else " and ".join(view.pinned.titles()) or "all rows",
-            "task": _TASKS.get(worker.running.title, worker.running.title) if worker.running else "",
+            "pinned": None
+            if view.pinned is None
+            else " and ".join(view.pinned.titles()) or "all rows",
+            "task": _TASKS.get(worker.running.title, worker.running.title)
+            if worker.running
+            else "",
             "progress": round(worker.progress, 1),
             "live": True,
         }
@@ -61,7 +67,9 @@ class StatusBar(SessionPanel, ScriptWidget):
         elif message["ask"] in ("pin", "unpin"):
             session.update(pinned=selection if message["ask"] == "pin" else None)
         elif message["chip"] < len(selection.conditions):
-            session.update(selection=selection.set(list(selection.conditions)[message["chip"]], None))
+            session.update(
+                selection=selection.set(list(selection.conditions)[message["chip"]], None)
+            )
         else:
             session.update(selection=replace(selection, mask=None))
 

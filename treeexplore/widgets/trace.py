@@ -29,7 +29,9 @@ from treeexplore.widgets.base import ScriptWidget, put
 FIGURE_COLUMNS = 14
 
 
-def trace_plot(models: Any, X: Any = None, *, allow_pickle: bool = False, **options: Any) -> "TracePlot":
+def trace_plot(
+    models: Any, X: Any = None, *, allow_pickle: bool = False, **options: Any
+) -> "TracePlot":
     """Every split of one model, or of a list or dict of them, on a grid of features and depths.
 
     ``X`` adds the data's ranges and the rows at each split. ``options`` set ``columns`` or any of
@@ -45,7 +47,9 @@ class _Indices(traitlets.TraitType[list[int], Any]):
 
     def validate(self, plot: Any, value: Any) -> list[int]:
         n = len(plot._splits)
-        given = np.ravel(value.index if isinstance(value, pd.DataFrame) else [] if value is None else value)
+        given = np.ravel(
+            value.index if isinstance(value, pd.DataFrame) else [] if value is None else value
+        )
         if given.dtype == bool and len(given) == n:
             given = np.flatnonzero(given)
         if len(given) and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= n):
@@ -66,7 +70,7 @@ class TracePlot(ScriptWidget):
     trees = traitlets.Any(None).tag(sync=True)  # (first, last) within each model, or None for all
 
     _only_class = traitlets.Int(-1).tag(sync=True)
-    _order = traitlets.List().tag(sync=True)
+    _order = traitlets.List[int]().tag(sync=True)
     _scene = traitlets.Dict().tag(sync=True)
     _colours = traitlets.Dict().tag(sync=True)
     _rows = traitlets.Dict().tag(sync=True)
@@ -87,12 +91,15 @@ class TracePlot(ScriptWidget):
         for name in set(options) - {*_OPTIONS}:
             raise InputError(f"trace_plot has no option {name!r}. {suggestion(name, _OPTIONS)}")
         available = colours.colourings(splits)
-        usual = "model" if 1 < len(members) <= 6 else "class" if "class" in available else "none"
         super().__init__(
-            color=usual,
+            color=colours.usual_colouring(splits),
             max_depth=scene.default_levels(splits),
             _order=splits.by_importance,
-            _choices={"colours": available, "classes": list(map(show, self._classes)), "live": True},
+            _choices={
+                "colours": available,
+                "classes": list(map(show, self._classes)),
+                "live": True,
+            },
         )
         try:
             for name, value in options.items():
@@ -133,7 +140,9 @@ class TracePlot(ScriptWidget):
     @only_class.setter
     def only_class(self, label: Hashable | None) -> None:
         if label is not None and label not in self._classes:
-            raise InputError(f"The model has no class {label!r}. {suggestion(label, self._classes)}")
+            raise InputError(
+                f"The model has no class {label!r}. {suggestion(label, self._classes)}"
+            )
         self._only_class = -1 if label is None else self._classes.index(label)
 
     def crossings(self) -> int:
@@ -174,7 +183,8 @@ class TracePlot(ScriptWidget):
         shown = np.isin(layout.feature, columns).sum()
         note = (
             f"{shown:,} of {len(self._splits):,} splits in {self._splits.n_trees:,} trees; "
-            f"{len(columns)} of {len(self._splits.by_importance)} features; edges count {self.weight}"
+            f"{len(columns)} of {len(self._splits.by_importance)} features; "
+            f"edges count {self.weight}"
         )
         weight = self._drawn_rows() if self.weight == "rows" else np.ones(len(layout.split))
         note = note if len(self._splits) else "This model has no splits."
@@ -184,7 +194,9 @@ class TracePlot(ScriptWidget):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a PNG, SVG or PDF file, by the path's suffix."""
         check_choice("The file's suffix", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
-        figure = import_extra("matplotlib.figure", "plot").Figure(self._figure_size(), layout="constrained")
+        figure = import_extra("matplotlib.figure", "plot").Figure(
+            self._figure_size(), layout="constrained"
+        )
         self.plot(figure.subplots())
         figure.savefig(path, dpi=200)
 
@@ -231,7 +243,9 @@ class TracePlot(ScriptWidget):
             self._colour()
 
     def _colour(self, _: Any = None) -> None:
-        self._colouring = colours.colour(self._splits, self._layout.split, self.color, self.only_class)
+        self._colouring = colours.colour(
+            self._splits, self._layout.split, self.color, self.only_class
+        )
         self._colours = scene.colour_scene(self._colouring)
 
     def _open_tree(self, _: Any = None) -> None:
@@ -251,7 +265,11 @@ class TracePlot(ScriptWidget):
                 found = self.subgroups(top=20)
                 rows = found[["subgroup", "trees", "routes", "rows"]].to_numpy().tolist()
                 headers = ["Subgroup", "Trees", "Routes", self._rows_title.capitalize()]
-                self._subgroups = {"headers": headers, "rows": rows, "splits": list(found["splits"])}
+                self._subgroups = {
+                    "headers": headers,
+                    "rows": rows,
+                    "splits": list(found["splits"]),
+                }
         except Exception as error:  # nobody would see it raised
             self._notice = error_text(error)
 

@@ -1,12 +1,11 @@
 """Ties a trace plot to the dashboard's slice and curves."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from treeexplore.live.jobs import Job
-from treeexplore.live.selection import EVERYTHING, Mask, Selection
+from treeexplore.live.selection import Mask, Selection
 from treeexplore.live.session import Session
 from treeexplore.trace.members import Member
 from treeexplore.trace.rules import path_text
@@ -17,7 +16,8 @@ from treeexplore.widgets.trace import TracePlot
 class TraceLink(SessionPanel):
     def __init__(self, session: Session, member: Member) -> None:
         self.join(session)
-        self._member, self._from_split = member, None
+        self._member = member
+        self._from_split: Mask | None = None
         self.plot = TracePlot([member], count_rows=False, weight="rows")
         self.watch(self.plot, "selected", self._select)
 
@@ -26,7 +26,12 @@ class TraceLink(SessionPanel):
         key = "node rows", view.selection
         if view.dragging is None and session.cache.get(key) is None:
             rows = session.rows
-            yield Job("counting rows on the edges", (key,), lambda: [self._member.rows_at_nodes(np.flatnonzero(rows))], 1)
+            yield Job(
+                "counting rows on the edges",
+                (key,),
+                lambda: [self._member.rows_at_nodes(np.flatnonzero(rows))],
+                1,
+            )
 
     def refresh(self) -> None:
         view, plot = self.session.view, self.plot
@@ -41,12 +46,11 @@ class TraceLink(SessionPanel):
 
     def _select(self, selected: list[int]) -> None:
         """One split becomes the slice. Several only highlight their trees."""
-        was_slice: Any = self._from_split
-        self._from_split = None
+        was_slice, self._from_split = self._from_split, None
         if len(selected) == 1:
             _, node = self.plot._splits.locate(selected[0])
             self._from_split = Mask.of(self._member.reaching(node), path_text(self._member, node))
             self.session.update(selection=Selection(mask=self._from_split))
         elif was_slice is not None:
             conditions = self.session.view.selection.conditions
-            self.session.update(selection=Selection(conditions) if conditions else EVERYTHING)
+            self.session.update(selection=Selection(conditions))

@@ -1,0 +1,68 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+from treeexplore.engine import walks
+
+os.environ["MPLBACKEND"] = "Agg"
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["bitmaps", "pairs"])
+def walk(request, monkeypatch):
+    """Runs a test on each of the engine's two walks, whatever the size of the trees."""
+    monkeypatch.setattr(walks, "SMALL_TREE_NODES", 0 if request.param == "pairs" else 1 << 30)
+    monkeypatch.setattr(walks, "PAIR_COST", 0)
+
+
+@pytest.fixture(scope="session")
+def people():
+    from tests.data import people
+
+    return people()
+
+
+@pytest.fixture(scope="session")
+def regressor(people):
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(n_estimators=25, num_leaves=12, verbose=-1, n_jobs=1).fit(*people)
+
+
+@pytest.fixture(scope="session")
+def classifier(people):
+    from lightgbm import LGBMClassifier
+
+    X, y = people
+    model = LGBMClassifier(n_estimators=25, num_leaves=12, verbose=-1, n_jobs=1)
+    return model.fit(X, np.where(y > y.median(), "high", "low"))
+
+
+@pytest.fixture(params=["regressor", "classifier"])
+def model(request):
+    """One model with an identity link, and one with a sigmoid."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def X(people):  # noqa: N802
+    return people[0].copy()
+
+
+@pytest.fixture
+def wide(X):
+    """X with columns that the models do not use."""
+    days = pd.to_timedelta(np.arange(len(X)) % 200, unit="D")
+    return X.assign(
+        joined=pd.Timestamp("2020-01-01") + days, team=np.resize(["a", "b", "c"], len(X))
+    )

@@ -1,0 +1,197 @@
+"""The commands, and data files as people save them."""
+
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from xgboost import XGBRegressor
+
+import treeexplore as te
+from treeexplore.app.cli import main
+
+
+@pytest.fixture(scope="module")
+def table(people):
+    X = people[0].rename(columns={"hours": "hours a week"})
+    return X.assign(
+        town=X["town"].cat.rename_categories(["=1+1", "NA", "Köln", "St Ives, Cambs"]),
+        income=1000 * X["income"],
+    )
+
+
+@pytest.fixture(scope="module")
+def saved(table, people, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "my model's.txt"
+    LGBMRegressor(n_estimators=10, verbose=-1).fit(table, people[1]).booster_.save_model(path)
+    return path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def csv(X, **options):
+    return X.to_csv(index=False, **options)
+
+
+FILES = {
+    "clean": csv,
+    "with an index": lambda X: X.to_csv(),
+    "semicolons and decimal commas": lambda X: csv(X, sep=";", decimal=","),
+    "tabs": lambda X: csv(X, sep="\t"),
+    "from Windows": lambda X: "\ufeff" + csv(X, lineterminator="\r\n"),
+    "empty rows": lambda X: csv(X).replace("\n", "\n\n,,,,\n", 3),
+    "a title": lambda X: "Survey of 2020\n\n" + csv(X),
+    "a padded title": lambda X: "Survey, final;;;;\n;;;;\n" + csv(X, sep=";"),
+    "other headers": lambda X: csv(X.rename(columns=lambda name: f" {name.upper()} ")),
+    "other labels": lambda X: csv(X.assign(town=X["town"].str.upper() + " ")),
+    "N/A": lambda X: csv(X, na_rep="N/A"),
+    "thousands": lambda X: csv(X.assign(income=X["income"].map("{:,}".format, na_action="ignore"))),
+}
+
+
+@pytest.mark.parametrize("form", [*FILES, "parquet"])
+def test_dependence_prints_the_same_for_every_form_of_file(run, table, saved, tmp_path, form):
+    path = tmp_path / ("data[1].parquet" if form == "parquet" else "data[1].csv")
+    path.write_bytes(table.to_parquet() if form == "parquet" else FILES[form](table).encode())
+    status, out, err = run(
+        "dependence",
+        saved,
+        path,
+        "--feature",
+        "Hours a week",
+        "--where",
+        "age=30..",
+        "--where",
+        "town=NA,Köln",
+    )
+    assert (status, err) == (0, "")
+    expected = te.Explorer(saved, table).dependence(
+        "hours a week", where={"age": (30, None), "town": ["NA", "Köln"]}
+    )
+    found = pd.read_csv(io.StringIO(out), converters=dict.fromkeys([1, 2], float))
+    np.testing.assert_array_equal(found.iloc[:, 1:], expected.to_frame().iloc[:, 1:])
+
+
+def test_labels_stay_text_in_a_spreadsheet(run, table, saved, tmp_path):
+    table.to_parquet(tmp_path / "data.parquet")
+    out = run(
+        "dependence",
+        saved,
+        tmp_path / "data.parquet",
+        "--feature",
+        "town",
+        "--feature",
+        "noise",
+        "--grid",
+        "4",
+    )[1]
+    assert "prediction,'=1+1,-" in out
+    assert len(out.splitlines()) == 17
+
+
+def test_a_model_without_names_and_dates_to_slice_on(run, wide, people, tmp_path):
+    X = wide[["age", "hours"]]
+    for rows, name in ((X, "named.ubj"), (X.to_numpy(), "unnamed.ubj")):
+        XGBRegressor(n_estimators=3).fit(rows, people[1]).save_model(tmp_path / name)
+    (tmp_path / "plain.csv").write_text("A title\n" + csv(X[wide["joined"] >= "2020-03-01"]))
+    (tmp_path / "dated.csv").write_text(csv(wide, date_format="%d/%m/%Y"))
+    options = ("--feature", "age", "--grid", "9")
+    plain = run("dependence", tmp_path / "unnamed.ubj", tmp_path / "plain.csv", *options)
+    dated = run(
+        "dependence",
+        tmp_path / "named.ubj",
+        tmp_path / "dated.csv",
+        *options[:2],
+        "--grid",
+        "1",
+        "--where",
+        "joined=2020-03-01..",
+    )
+    assert (plain[0], dated[0]) == (0, 0)
+    result = te.Explorer(tmp_path / "named.ubj", wide).dependence(
+        "age", grid=1, where={"joined": ("2020-03-01", None)}
+    )
+    assert dated[1] == csv(result.to_frame())
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (csv, ["--feature", "agee"], "Did you mean 'age'"),
+        (csv, [], "--feature"),
+        (csv, ["--feature", "age", "--where", "age"], "--where takes"),
+        (lambda X: csv(X.drop(columns="noise")), ["--feature", "age"], "lacks.*'noise'"),
+        (lambda X: csv(X.assign(noise="loud")), ["--feature", "age"], "'noise'.*'loud'"),
+        (
+            lambda X: csv(X.assign(AGE=1)).replace("AGE", "age"),
+            ["--feature", "age"],
+            "more than one column",
+        ),
+        (
+            lambda X: csv(
+                X.fillna({"income": 1})
+                .astype({"income": int, "hours a week": int})
+                .assign(noise="1,234")
+            ),
+            ["--feature", "age"],
+            "--decimal",
+        ),
+        (
+            lambda X: csv(X).replace('"St Ives, Cambs"', "St Ives, Cambs"),
+            ["--feature", "age"],
+            "more cells",
+        ),
+        (lambda X: csv(X[:0]), ["--feature", "age"], "at least one row"),
+        (lambda X: csv(X).encode("cp1252"), ["--feature", "age"], "--encoding"),
+    ],
+)
+def test_failure_is_one_line(run, table, saved, tmp_path, content, options, message):
+    data = content(table)
+    (tmp_path / "data.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+    status, out, err = run("dependence", saved, tmp_path / "data.csv", *options)
+    assert (status != 0, out, err.count("\n")) == (True, "", 1)
+    assert re.search(message, err)
+
+
+@pytest.mark.parametrize("command", ["demo", "serve", "report", "dependence"])
+def test_help(run, command):
+    status, out, _ = run(command, "--help")
+    assert status == 0
+    assert f"usage: treeexplore {command}" in out
+
+
+def test_a_report_holds_no_rows(table, saved, tmp_path):
+    names = [f"person-{i}" for i in range(len(table))]
+    te.save_report(saved, table.assign(name=names), tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    data = json.loads(re.search(r'id="data">(.*?)</script>', page).group(1))
+    assert "person-" not in page
+    assert {column["name"] for column in data["columns"]} == set(table)
+    assert all(min(c["rows"]) >= 5 and sum(c["rows"]) == len(table) for c in data["columns"])
+
+
+def test_a_failed_report_leaves_the_old_files(run, table, saved, tmp_path, monkeypatch):
+    data, report = tmp_path / "data.parquet", tmp_path / "report.html"
+    table.to_parquet(data)
+    report.write_text("old")
+    assert "overwrite" in run("report", saved, data, "-o", data)[2]
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full_disk)
+    assert "No space" in run("report", saved, data, "-o", report)[2]
+    assert (report.read_text(), set(tmp_path.iterdir())) == ("old", {data, report})

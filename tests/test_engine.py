@@ -1,0 +1,258 @@
+"""The engine against brute force, on random trees, rows, slices and grids."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+import treeexplore as te
+from tests.oracle import assert_exact, brute_force, check, per_row, response
+from treeexplore.arrays import count_below
+from treeexplore.engine import corners, pairs, rows, totals
+from treeexplore.engine.dominance import dominated_sums
+
+LABELS = ["p", "q", "r", "s"]
+NUMBERS = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, np.inf]  # rows and thresholds share these
+NAMES = ["a", "b", "c", "kind"]
+
+
+class RandomTrees:
+    """Arbitrary trees, contradictory paths included, with a predict that shares no code."""
+
+    def __init__(self, seed, width, link):
+        rng, self.link, self.nodes = np.random.default_rng(seed), link, []
+        self.roots = [self._grow(rng, tree, len(self.nodes), 0, width) for tree in range(3)]
+
+    def _grow(self, rng, tree, root, depth, width):
+        number, node = len(self.nodes), {"tree": tree, "left": -1, "right": -1, "feature": -1}
+        node |= {"value": rng.normal(size=width), "cover": rng.integers(1, 9)}
+        node |= {"threshold": rng.choice(NUMBERS), "missing_left": rng.random() < 0.5}
+        self.nodes.append(node)
+        if depth < 6 and rng.random() < 0.8:
+            node["feature"] = rng.integers(4)
+            node["labels"] = [label for label in LABELS if rng.random() < 0.5]
+            for side in ("left", "right"):
+                node[side] = self._grow(rng, tree, root, depth + 1, width) - root
+        return number
+
+    def forest(self):
+        table = pd.DataFrame(self.nodes)
+        arrays = {name: list(table[name]) for name in table if name != "labels"}
+        sets = {i: node["labels"] for i, node in enumerate(self.nodes) if node["feature"] == 3}
+        return te.Forest.from_arrays(
+            **arrays,
+            features=NAMES,
+            categories={"kind": LABELS},
+            left_labels=sets,
+            intercept=0.25,
+            link=self.link,
+        )
+
+    def predict(self, X, weighted=False):
+        columns = [X[name].to_numpy() for name in NAMES]
+
+        def below(root, number):
+            node = self.nodes[number]
+            if node["left"] < 0:
+                return node["value"][None]
+            x, left, right = columns[node["feature"]], root + node["left"], root + node["right"]
+            share = np.isin(x, node["labels"]) if node["feature"] == 3 else x <= node["threshold"]
+            covers = self.nodes[left]["cover"], self.nodes[right]["cover"]
+            gap = covers[0] / sum(covers) if weighted else node["missing_left"]
+            share = np.where(pd.isna(x), gap, share)[:, None] * 1.0
+            return share * below(root, left) + (1 - share) * below(root, right)
+
+        raw = 0.25 + np.zeros((len(X), 1)) + sum(below(root, root) for root in self.roots)
+        return (
+            np.exp(raw) / np.exp(raw).sum(axis=1, keepdims=True) if self.link == "softmax" else raw
+        )
+
+
+def random_rows(rng, n):
+    X = pd.DataFrame(rng.choice([*NUMBERS, 0.7, np.nan], (n, 3)), columns=NAMES[:3])
+    return X.assign(kind=pd.Series(rng.choice(np.array([*LABELS, "new", None]), n), dtype=object))
+
+
+numeric_grids = st.lists(st.sampled_from([*NUMBERS, 0.7, np.nan]), min_size=1, max_size=4)
+label_grids = st.lists(st.sampled_from([*LABELS, "new", np.nan]), min_size=1, max_size=3)
+summaries = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3, unique=True).map(tuple)
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 10**6),
+    n_rows=st.sampled_from([1, 7, 64, 65, 200]),
+    shape=st.sampled_from([(1, "identity"), (3, "identity"), (3, "softmax")]),
+    wanted=st.lists(summaries, min_size=1, max_size=3),
+    grids=st.tuples(numeric_grids, numeric_grids, numeric_grids, label_grids),
+    options=st.tuples(st.booleans(), st.booleans(), st.booleans()),
+)
+def test_any_summaries_of_any_trees(walk, seed, n_rows, shape, wanted, grids, options):
+    has_weights, spread, weighted = options
+    trees, rng = RandomTrees(seed, *shape), np.random.default_rng(seed)
+    X, inside = random_rows(rng, n_rows), rng.random(n_rows) < 0.7
+    inside[0] = True
+    weights = rng.random(n_rows) if has_weights else np.ones(n_rows)
+    explorer = te.Explorer(
+        trees.forest(),
+        X,
+        weights if has_weights else None,
+        missing="weighted" if weighted else "model",
+    )
+    results = explorer.dependences(
+        wanted, where=inside, grid=dict(zip(NAMES, grids)), spread=spread
+    )
+    assert list(results) == list(dict.fromkeys(wanted))
+    for result in results.values():
+        each = per_row(
+            lambda rows: trees.predict(rows, weighted), X[inside], result.features, result.grid
+        )
+        mean = np.average(each, axis=1, weights=weights[inside])
+        assert_exact(result.values, mean)
+        if spread:
+            variance = np.average((each - mean[:, None]) ** 2, axis=1, weights=weights[inside])
+            assert_exact(result.std, np.sqrt(variance))
+
+
+@settings(max_examples=20)
+@given(seed=st.integers(0, 10**6), feature=st.sampled_from(NAMES))
+def test_ice_and_predict_of_any_trees(walk, seed, feature):
+    trees = RandomTrees(seed, 1, "identity")
+    X = random_rows(np.random.default_rng(seed), 300)
+    assert_exact(trees.forest().predict(X), trees.predict(X))
+    ice = te.Explorer(trees.forest(), X).ice(feature)
+    assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10**6), library=st.sampled_from(["xgboost", "lightgbm", "sklearn"]))
+def test_fitted_models_with_rows_and_grids_on_thresholds(seed, library):
+    from lightgbm import LGBMClassifier
+    from xgboost import XGBClassifier
+
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 3)).round(1)
+    model = {
+        "xgboost": XGBClassifier(n_estimators=4, n_jobs=1),
+        "lightgbm": LGBMClassifier(n_estimators=4, min_child_samples=3, verbose=-1, n_jobs=1),
+        "sklearn": RandomForestClassifier(3, random_state=seed),
+    }[library].fit(X, np.digitize(X[:, 0] * X[:, 1] + X[:, 2], [-0.4, 0.4]))
+    forest = te.read_model(model)
+    cuts = [forest.threshold[forest.feature == j] for j in range(3)]
+    near = [np.r_[c, np.nextafter(c, np.inf), np.float32(c)] for c in cuts]
+    X = np.vstack([X, np.column_stack([rng.choice(values, 100) for values in near])])
+    low = float(rng.choice(X[:, 1]))
+    grid = {j: rng.choice(values, 6) for j, values in enumerate(near)}
+    for result in (
+        te.Explorer(model, X)
+        .dependences([0, 2, (2, 1)], where={1: (low, None)}, grid=grid)
+        .values()
+    ):
+        check(result, model, X[X[:, 1] >= low])
+
+
+def test_the_papers_running_example():
+    """Figures 3 to 5. The text does not give the lower cut on X1, so 6 stands in for it."""
+    a, b, c, d, e = 1.0, 10.0, 100.0, 1000.0, 10000.0
+    forest = te.Forest.from_arrays(
+        tree=[0] * 9,
+        left=[1, 3, 5, -1, -1, 7, -1, -1, -1],
+        right=[2, 4, 6, -1, -1, 8, -1, -1, -1],
+        feature=[0, 1, 2, -1, -1, 0, -1, -1, -1],
+        threshold=np.nextafter([3.0, 5, 7, 0, 0, 6, 0, 0, 0], 0),  # the paper's tests are strict
+        value=[0, 0, 0, a, b, 0, e, c, d],
+        features=["X1", "X2", "X3"],
+    )
+    D = pd.DataFrame([(2, 7, 4), (4, 2, 5), (8, 1, 8)], columns=["X1", "X2", "X3"])
+    explorer, grid = te.Explorer(forest, D), {"X1": [1, 3, 9]}
+    assert forest.predict(np.array([[1, 1, 2]])).item() == a
+    assert_exact(explorer.ice("X1", grid=grid).values[0, [0, 2]], [[b, c, d], [a, e, e]])
+    assert_exact(
+        3 * explorer.dependence("X1", grid=grid).values, [[2 * a + b, 2 * c + e, 2 * d + e]]
+    )
+
+
+def test_correlated_features_are_averaged_over_the_rows_not_the_tree():
+    X = np.repeat([(0, 0), (0, 1), (1, 0), (1, 1)], [160, 40, 40, 160], axis=0)
+    y = np.repeat([0.3, 0.7, 0.9, 0.1], [160, 40, 40, 160])
+    result = te.Explorer(DecisionTreeRegressor().fit(X, y), X).dependence(1)
+    assert result.grid[0].tolist() == [0, 1]
+    assert_exact(result.values, [[0.6, 0.4]])
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spread):
+    for module, name, value in [
+        (rows, "BLOCK_ROWS", 128),
+        (totals, "BATCH_BYTES", 100_000),
+        (totals, "KEPT_LEAF_STATES", 0),
+        (pairs, "FRONTIER", 512),
+        (corners, "MAX_TERMS", 300),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4))
+    model = RandomForestRegressor(3, random_state=0).fit(
+        X, X[:, 0] * X[:, 1] + rng.normal(size=1500)
+    )
+    wanted = [0, 3, *itertools.combinations(range(3), 2)]
+    for result in te.Explorer(model, X).dependences(wanted, grid=4, spread=spread).values():
+        check(result, model, X)
+
+
+def test_a_chain_a_thousand_levels_deep(walk):
+    split = np.arange(1000)
+    left, feature, threshold = np.full(2001, -1), np.full(2001, -1), np.zeros(2001)
+    left[2 * split], feature[2 * split], threshold[2 * split] = 2 * split + 1, split % 2, split
+    forest = te.Forest.from_arrays(
+        tree=np.zeros(2001), left=left, right=left + (left > 0), feature=feature,
+        threshold=threshold, value=np.arange(2001), features=2,
+    )  # fmt: skip
+
+    def predict(rows):
+        stops = rows[:, split % 2] <= split
+        return np.where(stops.any(axis=1), 2 * stops.argmax(axis=1) + 1, 2000)[:, None]
+
+    X = np.random.default_rng(0).uniform(0, 1100, (200, 2))
+    explorer = te.Explorer(forest, X)
+    assert_exact(forest.predict(X), predict(X))
+    for result in explorer.dependences([0, 1, (0, 1)], grid=6).values():
+        assert_exact(result.values, brute_force(predict, X, result))
+    assert len(te.trace_plot(forest, X, max_depth=1000).splits) == 1000
+
+
+def test_spread_is_stable_far_from_zero(X, people):
+    model = RandomForestRegressor(5, random_state=0).fit(X[["age", "hours"]], people[1] + 1e9)
+    result = te.Explorer(model, X).dependence("age", grid=5, spread=True)
+    each = per_row(lambda rows: response(model, rows), X[["age", "hours"]], ["age"], result.grid)
+    np.testing.assert_allclose(result.std, each.std(axis=1), rtol=1e-5)
+
+
+@given(seed=st.integers(0, 10**6), size=st.sampled_from([3, 40, 5000]))
+@settings(max_examples=20)
+def test_dominated_sums(seed, size):
+    rng = np.random.default_rng(seed)
+    (p, q), (x, y), amount = (
+        rng.integers(size, size=(2, 300)),
+        rng.integers(size, size=(2, 90)),
+        rng.random(300),
+    )
+    assert_exact(
+        dominated_sums(p, q, amount, x, y), ((p <= x[:, None]) & (q <= y[:, None])) @ amount
+    )
+
+
+@given(seed=st.integers(0, 10**6), dtype=st.sampled_from(["f4", "f8", "i8"]))
+@settings(max_examples=20)
+def test_count_below_is_searchsorted(seed, dtype):
+    rng = np.random.default_rng(seed)
+    cuts = np.unique(np.r_[rng.standard_cauchy(200) * 10.0 ** rng.integers(-3, 6), np.inf, 1e300])
+    values = np.r_[
+        np.tile(cuts[:-2], 10), np.nextafter(cuts[:-2], np.inf), rng.normal(size=999)
+    ].astype(dtype)
+    np.testing.assert_array_equal(count_below(cuts, values), np.searchsorted(cuts, values))
