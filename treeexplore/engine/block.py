@@ -90,28 +90,42 @@ class Block:
         self.n_rows = codes.shape[1]
         self.n_words = -(-self.n_rows // 64)
         self.weights = weights
-        # (channels, 64 * words). The padding rows are in no bitmap that descends from `everyone`.
-        self.padded = np.zeros((len(codes), 64 * self.n_words), dtype=codes.dtype)
-        self.padded[:, : self.n_rows] = codes
+        self.codes = codes  # (channels, rows)
         self.shared_bitmaps: Array = np.zeros(0)  # of the tests that all chunks share, if any
+
+    def in_bit_order(self, values: Array) -> Array:
+        """(..., 64 * words) from (..., rows), padded with zeros.
+
+        Bit k of a bitmap's byte j stands for row ``k * n_bytes + j``, because that is the order in
+        which byte_tables, having transposed eight bitmaps, finds the rows.
+        """
+        padded = np.zeros((*values.shape[:-1], 64 * self.n_words), dtype=values.dtype)
+        padded[..., : self.n_rows] = values
+        planes = padded.reshape(*values.shape[:-1], 8, 8 * self.n_words)
+        return planes.swapaxes(-1, -2).reshape(padded.shape)
+
+    @lazy
+    def bit_codes(self) -> Array:
+        """The padding rows are in no bitmap that descends from ``everyone``."""
+        return self.in_bit_order(self.codes)
 
     @lazy
     def everyone(self) -> Array:
         """(words,) the bitmap of the real rows."""
-        return pack(np.arange(64 * self.n_words) < self.n_rows)
+        return pack(self.in_bit_order(np.ones(self.n_rows, dtype=bool)))
 
     @lazy
     def digit_bitmaps(self) -> Array:
-        return self._digits.bitmaps(self.padded)
+        return self._digits.bitmaps(self.bit_codes)
 
     @lazy
     def gap_bitmaps(self) -> Array:
         """(channels, words) the rows with a missing value."""
-        return pack(self._gaps())
+        return pack(self._gaps(self.bit_codes))
 
     @lazy
     def has_gaps(self) -> bool:
-        return bool(self.gap_bitmaps.any())
+        return bool(self._gaps(self.codes).any())
 
     @lazy
     def by_row(self) -> Array:
@@ -121,23 +135,22 @@ class Block:
         it is stored as its complement.
         """
         dtype = signed_codes(self.trees)
-        codes = self.padded.astype(dtype)
+        codes = self.codes.astype(dtype)
         if self.has_gaps or self.trees.is_set.any():
-            codes ^= -(self._gaps() | self.trees.is_set[:, None]).astype(np.int8)
+            codes ^= -(self._gaps(self.codes) | self.trees.is_set[:, None]).astype(np.int8)
         table = np.zeros((self.n_rows, len(codes) + 1), dtype=dtype)
-        table[:, :-1] = codes[:, : self.n_rows].T
+        table[:, :-1] = codes.T
         return table
 
     @lazy
     def weight_table(self) -> Array:
         """(8 * words * 256,) the weight of each possible byte at each place in a bitmap."""
         assert self.weights is not None
-        weights = np.zeros(64 * self.n_words)
-        weights[: self.n_rows] = self.weights
-        return np.einsum("pb,bv->pv", weights.reshape(-1, 8), BYTE_BITS).ravel()  # type: ignore[no-any-return]
+        weights = self.in_bit_order(self.weights).reshape(-1, 8)
+        return np.ravel(np.einsum("pb,bv->pv", weights, BYTE_BITS))
 
-    def _gaps(self) -> Array:
-        gaps: Array = self.padded == self.trees.missing_code.astype(self.padded.dtype)[:, None]
+    def _gaps(self, codes: Array) -> Array:
+        gaps: Array = codes == self.trees.missing_code.astype(codes.dtype)[:, None]
         return gaps
 
 

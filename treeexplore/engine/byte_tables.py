@@ -14,7 +14,7 @@ from treeexplore.arrays import Array, blocks, expand, offsets, runs
 from treeexplore.engine.block import BYTE_BITS, scratch
 
 TILE_LOOKUPS = 1 << 17
-MAX_BUNDLE = 16
+MAX_BUNDLE = 24
 
 # Swapping these bits between bitmaps 4, 2 and 1 apart transposes every 8 x 8 square.
 _SWAPS = [
@@ -47,13 +47,13 @@ class OverlappingSum:
         _, bit = expand(8 * first_byte[:-1], sizes)
         sources[bit], weights[bit] = source, weight
 
-        # Take each target's bytes in powers of two, so that many targets sum in one call.
-        self._bundles = []
+        # Targets with equally many bytes sum in one call.
+        self._bundles: list[_Bundles] = []
         target, taken, size = target[first], first_byte[:-1].copy(), MAX_BUNDLE
         while size:
             able = np.flatnonzero(first_byte[1:] - taken >= size)
             if not len(able):
-                size //= 2
+                size -= 1
                 continue
             byte = taken[able, None] + np.arange(size)
             taken[able] += size
@@ -61,7 +61,7 @@ class OverlappingSum:
             self._bundles.append(_Bundles(target[able], planes, weights.reshape(-1, 8)[byte]))
 
     def add(self, arena: Array, out: Array) -> None:
-        """``out`` is (targets, 64 * words), shuffled (see ``unshuffled``)."""
+        """``out`` is (targets, 64 * words)."""
         for bundle in self._bundles:
             n_bytes = bundle.sources.shape[2]
             per_tile = min(1 + TILE_LOOKUPS // (n_bytes * out.shape[1]), 1 + 127 // n_bytes)
@@ -99,7 +99,7 @@ class PartitionSum:
             self._groups.append((int(bits), sources, tables))
 
     def add(self, arena: Array, out: Array) -> None:
-        """``out`` is (64 * words,), shuffled (see ``unshuffled``)."""
+        """``out`` is (64 * words,)."""
         out += self._constant
         for bits, sources, tables in self._groups:
             for tile in blocks(len(tables), 1 + 2 * TILE_LOOKUPS // len(out)):
@@ -111,11 +111,6 @@ class PartitionSum:
                     members |= upper
                 _transpose(planes)
                 out += _look_up(planes, tables[tile])[0]
-
-
-def unshuffled(sums: Array) -> Array:
-    """(..., rows) in the rows' own order. Sums come out with row 8j + k at place (k, j)."""
-    return sums.reshape(*sums.shape[:-1], 8, -1).swapaxes(-1, -2).reshape(sums.shape)
 
 
 def _transpose(planes: Array) -> None:

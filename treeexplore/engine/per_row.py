@@ -1,42 +1,59 @@
 """The additive score of each row at each grid point: ICE, and the input to any link."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
-from treeexplore.engine.block import Block
-from treeexplore.engine.byte_tables import OverlappingSum, PartitionSum, unshuffled
-from treeexplore.engine.corners import Axis, EdgeCorners, Grid, running_sums
+from treeexplore.engine.block import Block, release_scratch, scratch
+from treeexplore.engine.byte_tables import OverlappingSum, PartitionSum
+from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.pairs import PairWalk
-from treeexplore.engine.plan import Lattice, Leaves, Summary
-from treeexplore.engine.rows import even_runs
-from treeexplore.engine.walks import Ensemble
+from treeexplore.engine.plan import Lattice, Summary
+from treeexplore.engine.rows import Rows, even_runs
+from treeexplore.engine.walks import Ensemble, Prepared
 from treeexplore.work import checkpoint, in_parallel
 
 CHUNK_NODES = 32768
 BLOCK_VALUES = 1 << 22
+FEW_CODES = 260  # as histogram boosters have
 
 
 class RowScorer:
-    """Scores for one summary. The empty summary gives the plain prediction."""
+    """Scores for one summary. The empty summary gives the plain prediction.
 
-    def __init__(self, ensemble: Ensemble, summary: Summary, axes: Mapping[int, Axis]) -> None:
-        lattice = Lattice([summary], ensemble.trees.n_features)
-        self._grid = grid = Grid(ensemble.trees, lattice, {f: axes[f] for f in summary})
+    With ``jumps_only`` each row's scores are right but for a constant of its own, and only the
+    parts of the trees that depend on the summary are visited.
+    """
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        summary: Summary,
+        axes: Mapping[int, Axis],
+        *,
+        jumps_only: bool = False,
+    ) -> None:
+        trees = ensemble.trees
+        lattice = Lattice([summary], trees.n_features)
+        self._grid = grid = Grid(trees, lattice, {f: axes[f] for f in summary})
         self._axis_order = [1 + grid.features[0].index(f) for f in summary]
-        self._n_targets = ensemble.trees.n_outputs * grid.n_cells
+        self._n_targets = trees.n_outputs * grid.n_cells
 
         def prepare(chunk: Array) -> _FromBitmaps | _FromPairs:
-            leaves, walk, corners = ensemble.prepare(chunk, lattice, grid, per_row=True)
-            assert corners is not None
-            terms = _weighted_terms(grid, leaves, corners)
-            if isinstance(walk, BitmapWalk):
-                return _FromBitmaps(walk, leaves, grid.n_cells, *terms)
-            return _FromPairs(walk, *terms)
+            prepared = ensemble.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
+            terms = _weighted_terms(grid, prepared)
+            if jumps_only:
+                terms = terms.take(terms.target % grid.n_cells > 0)
+            if isinstance(prepared.walk, PairWalk):
+                return _FromPairs(prepared.walk, terms)
+            tree = prepared.leaves.trees.tree.take(prepared.leaves.node.take(terms.leaf))
+            return _FromBitmaps(prepared.walk, terms, tree, grid.n_cells)
 
-        parts = list(in_parallel(prepare, ensemble.chunks(CHUNK_NODES)))
+        wanted = np.unique(trees.tree[lattice.is_freed[trees.feature]]) if jumps_only else None
+        parts = list(in_parallel(prepare, ensemble.chunks(CHUNK_NODES * (1 + jumps_only), wanted)))
         self._from_bitmaps = [part for part in parts if isinstance(part, _FromBitmaps)]
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
 
@@ -45,13 +62,12 @@ class RowScorer:
         return even_runs(n_rows, BLOCK_VALUES / max(self._n_targets, n_values))
 
     def scores(self, block: Block) -> Array:
-        """(outputs, points..., rows) without the intercept."""
-        sums = np.zeros((self._n_targets, 64 * block.n_words))
+        """(outputs, points..., rows) without the intercept, valid until this thread's next."""
+        sums = scratch("sums", (self._n_targets, 64 * block.n_words), np.float64)
+        sums.fill(0)
         for bitmaps in self._from_bitmaps:
             checkpoint()
             bitmaps.add(block, sums)
-        if self._from_bitmaps:
-            sums = unshuffled(sums)
         for pairs in self._from_pairs:
             pairs.add(block, sums)
         sums = sums.reshape(-1, *self._grid.shapes[0], sums.shape[1])
@@ -59,35 +75,85 @@ class RowScorer:
         return sums.transpose(0, *self._axis_order, -1)[..., : block.n_rows]
 
 
-def _weighted_terms(grid: Grid, leaves: Leaves, corners: EdgeCorners) -> tuple[Array, Array, Array]:
-    """Leaf state, target (``output * n_cells + cell``) and amount of every term, by leaf."""
-    trees, parts = leaves.trees, []
-    for terms in grid.terms(leaves, corners):
+class CurveScorer:
+    """The same for one feature with few codes, for much less work.
+
+    A row's curve passes through its plain prediction at its own code, so the jumps between the
+    codes give the rest of it. The plain prediction is found once, for all features.
+    """
+
+    def __init__(self, ensemble: Ensemble, feature: int, axis: Axis) -> None:
+        self._axis, trees = axis, ensemble.trees
+        n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
+        every = Axis.of(axis.channels, np.arange(n_codes)[None])
+        self._jumps = RowScorer(ensemble, (feature,), {feature: every}, jumps_only=True)
+        self.runs = self._jumps.runs
+
+    @staticmethod
+    def suits(ensemble: Ensemble, axis: Axis) -> bool:
+        n_codes = ensemble.trees.missing_code[axis.channels].sum()
+        return len(axis.channels) <= 1 and n_codes <= max(FEW_CODES, 2 * axis.size)
+
+    def scores(self, block: Block, plain: Array) -> Array:
+        """(outputs, points, rows), given the block's (outputs, rows) plain scores."""
+        if not len(self._axis.channels):
+            return plain[:, None].copy()
+        curves, own = (
+            self._jumps.scores(block),
+            block.codes[self._axis.channels[0]],
+        )
+        shift = plain - curves[:, own, np.arange(block.n_rows)]
+        curves = curves[:, self._axis.codes[0]]
+        curves += shift[:, None]
+        return curves
+
+
+def plain_scores(rows: Rows, wanted: Array) -> Array:
+    """(outputs, wanted) the sum of the leaves that some rows reach. ``rows`` keeps them."""
+    if rows.plain is None:
+        rows.plain = np.full((rows.ensemble.trees.n_outputs, rows.n_rows), np.nan)
+    new = wanted[np.isnan(rows.plain[0, wanted])]
+    if len(new):
+        scorer = RowScorer(rows.ensemble, (), {})
+        runs = [new[run] for run in scorer.runs(len(new))]
+        found = in_parallel(lambda run: scorer.scores(rows.block(run)).copy(), runs)
+        for run, scores in zip(runs, found, strict=True):
+            rows.plain[:, run] = scores
+        release_scratch()
+    return rows.plain[:, wanted]
+
+
+class _Terms(NamedTuple):
+    """Add ``amount`` to ``target`` (``output * n_cells + cell``) for the rows at leaf state
+    ``leaf``. Sorted by leaf."""
+
+    leaf: Array
+    target: Array
+    amount: Array
+
+    def take(self, which: Array) -> "_Terms":
+        return _Terms(*(array[which] for array in self))
+
+
+def _weighted_terms(grid: Grid, prepared: Prepared) -> _Terms:
+    leaves, trees, parts = prepared.leaves, prepared.leaves.trees, []
+    assert prepared.corners is not None
+    for terms in grid.terms(leaves, prepared.corners):
         node = leaves.node.take(terms.leaf)
         output = trees.tree_output.take(trees.tree.take(node))[:, None].astype(np.intp)
         target = (output + np.arange(trees.value.shape[1])) * grid.n_cells + terms.cell[:, None]
         amount = trees.value.take(node, axis=0) * terms.factor[:, None]
         parts.append((np.repeat(terms.leaf, target.shape[1]), target.ravel(), amount.ravel()))
-    leaf, target, amount = map(np.concatenate, zip(*parts, strict=True))
-    return leaf, target, amount
+    return _Terms(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _FromBitmaps:
-    def __init__(
-        self,
-        walk: BitmapWalk,
-        leaves: Leaves,
-        n_cells: int,
-        leaf: Array,
-        target: Array,
-        amount: Array,
-    ) -> None:
+    def __init__(self, walk: BitmapWalk, terms: _Terms, tree: Array, n_cells: int) -> None:
         self._walk = walk
-        source = walk.leaf_bitmaps.take(leaf)
+        source, target, amount = walk.leaf_bitmaps.take(terms.leaf), terms.target, terms.amount
         # At the first grid point every row is in exactly one leaf of each tree.
         later = target % n_cells > 0
         self._later = OverlappingSum(target[later], source[later], amount[later])
-        tree = leaves.trees.tree.take(leaves.node.take(leaf))
         self._first = {}
         for cell in np.unique(target[~later]):
             here = target == cell
@@ -101,16 +167,16 @@ class _FromBitmaps:
 
 
 class _FromPairs:
-    def __init__(self, walk: PairWalk, leaf: Array, target: Array, amount: Array) -> None:
-        self._walk, self._target, self._amount = walk, target, amount
-        self._sizes = np.bincount(leaf, minlength=walk.n_leaves)
+    def __init__(self, walk: PairWalk, terms: _Terms) -> None:
+        self._walk, self._terms = walk, terms
+        self._sizes = np.bincount(terms.leaf, minlength=walk.n_leaves)
         self._starts = offsets(self._sizes)
 
     def add(self, block: Block, sums: Array) -> None:
         for leaf, row, share in self._walk.pairs(block):
             pair, term = expand(self._starts.take(leaf), self._sizes.take(leaf))
-            amount = self._amount.take(term)
+            amount = self._terms.amount.take(term)
             if share is not None:
                 amount *= share.take(pair)
-            place = self._target.take(term) * sums.shape[1] + row.take(pair)
+            place = self._terms.target.take(term) * sums.shape[1] + row.take(pair)
             np.add.at(sums.reshape(-1), place, amount)

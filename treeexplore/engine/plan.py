@@ -120,6 +120,17 @@ class Plan:
                 share[children] *= is_open.take(self.node[children]) | np.repeat(~freed, 2)
         return share
 
+    def leads_past_freed_split(self) -> Array:
+        """(states,) whether a state is above or below a freed split. For a single summary."""
+        leaves, leads = self.leaves, np.zeros(len(self.node), dtype=bool)
+        leads[self.leaf_states] = (leaves.trees.parent.take(leaves.edge) >= 0).any(axis=1)
+        for level in reversed(self.levels):
+            inner = level.start + np.flatnonzero(self.child[level] >= 0)
+            leads[inner] = leads.take(self.child.take(inner)) | leads.take(
+                self.child.take(inner) + 1
+            )
+        return leads
+
 
 def make_plan(trees: CodedTrees, lattice: Lattice) -> Plan:
     splits = np.flatnonzero(lattice.is_freed[trees.feature])

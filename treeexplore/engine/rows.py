@@ -21,6 +21,7 @@ class Rows:
         self.bytes_per_row += (len(ensemble.digits) + len(tests or ())) // 8
         self._keeps = self.bytes_per_row * self.n_rows <= KEPT_BYTES
         self._usual = {(run.start, run.stop) for run in even_runs(self.n_rows)}
+        self.plain: Array | None = None  # (outputs, rows) scores, NaN until they are needed
         self._kept: dict[tuple[int, int], Block] = {}
 
     def block(self, rows: Array) -> Block:

@@ -51,7 +51,7 @@ class Tests:
         self.fill_ordered(block, np.arange(len(self._gaps_go_left)), out)
         bit = (1 << np.arange(8, dtype=np.uint8))[:, None]
         for place, channel, table in self._set_tables:
-            target, index = out[place], block.padded[channel].astype(np.intp)
+            target, index = out[place], block.bit_codes[channel].astype(np.intp)
             for tile in blocks(len(table), 1 + TILE_BYTES // (8 * len(index))):
                 answers = table[tile].take(index, axis=1)[:, None] & bit
                 rows = target[8 * tile.start : 8 * tile.stop]

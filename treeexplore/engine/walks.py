@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
 from treeexplore.engine.block import Digits
 from treeexplore.engine.corners import EdgeCorners, Grid
@@ -53,39 +53,48 @@ class Ensemble:
         share.shared_tests = self.shared_tests
         return share
 
-    def chunks(self, n_nodes: int) -> list[Array]:
-        """Runs of trees with about ``n_nodes`` nodes, or more where pairs do the walking."""
-        starts = self.trees.starts
+    def chunks(self, n_nodes: int, trees: Array | None = None) -> list[Array]:
+        """Runs of all or some trees with about ``n_nodes`` nodes, or more if they are deep."""
+        trees = np.arange(self.trees.n_trees) if trees is None else trees
+        starts = offsets(np.diff(self.trees.starts)[trees])
         n_chunks = -(-starts[-1] // (n_nodes if self.is_shallow else 4 * n_nodes))
         n_chunks += n_chunks % 2 * (n_chunks > 1)  # so that the last one does not run alone
-        ends = np.searchsorted(
-            (starts[1:] + starts[:-1]) / 2, np.linspace(0, starts[-1], n_chunks + 1)
-        )
-        return [np.arange(first, last) for first, last in pairwise(np.unique(ends))]
+        middles = (starts[1:] + starts[:-1]) / 2
+        ends = np.searchsorted(middles, np.linspace(0, starts[-1], n_chunks + 1))
+        return [trees[first:last] for first, last in pairwise(np.unique(ends))]
 
     def prepare(
-        self, chunk: Array, lattice: Lattice, grid: Grid | None, *, per_row: bool = False
+        self,
+        chunk: Array,
+        lattice: Lattice,
+        grid: Grid | None,
+        *,
+        per_row: bool = False,
+        jumps_only: bool = False,
     ) -> Prepared:
-        """Without a grid, the walk serves any grid."""
+        """Without a grid, the walk serves any grid. With ``jumps_only``, it may leave out the
+        leaves that are below no freed split."""
         plan = make_plan(self.trees.select(chunk), lattice)
         corners = None if grid is None else grid.edge_corners(plan.leaves)
         share = plan.shares(None if corners is None else corners.size > 0)
+        alive = share > 0
+        needed = alive & plan.leads_past_freed_split() if jumps_only else alive
         walk: Walk
         if self.trees.divides_missing or not (
-            self.is_shallow or _bitmaps_pay(plan, share, per_row)
+            self.is_shallow or _bitmaps_pay(plan, share, needed, per_row)
         ):
-            walk = PairWalk(plan, share > 0)
+            walk = PairWalk(plan, alive)
         else:
-            walk = BitmapWalk(plan, share > 0, self.digits, self.shared_tests)
+            walk = BitmapWalk(plan, needed, self.digits, self.shared_tests)
         return Prepared(plan.leaves, walk, corners)
 
 
-def _bitmaps_pay(plan: Plan, share: Array, per_row: bool) -> bool:
+def _bitmaps_pay(plan: Plan, share: Array, needed: Array, per_row: bool) -> bool:
     inner = plan.child >= 0
-    tested = int(np.count_nonzero(inner & ~plan.freed & (share > 0)))
+    tested = int(np.count_nonzero(inner & ~plan.freed & needed))
     bitmaps = tested + TEST_COST * min(tested, len(plan.leaves.trees.feature) // 2)
     pairs = PAIR_COST * share.sum(where=inner)
     if per_row:
-        bitmaps += LEAF_COST * int(np.count_nonzero(share.take(plan.leaf_states)))
+        bitmaps += LEAF_COST * int(np.count_nonzero(needed.take(plan.leaf_states)))
         pairs += LEAF_COST * PAIR_COST / 4 * share.take(plan.leaf_states).sum()
     return bool(bitmaps < pairs)

@@ -11,8 +11,7 @@ import pandas as pd
 from treeexplore.arrays import Array
 from treeexplore.data.column import objects
 from treeexplore.data.table import Table
-from treeexplore.engine.block import release_scratch
-from treeexplore.engine.per_row import RowScorer
+from treeexplore.engine.per_row import plain_scores
 from treeexplore.engine.rows import Rows
 from treeexplore.engine.walks import Ensemble
 from treeexplore.errors import ModelError, check_choice
@@ -23,7 +22,6 @@ from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.from_arrays import nodes_from_arrays
 from treeexplore.model.links import Link
 from treeexplore.model.nodes import Nodes
-from treeexplore.work import in_parallel
 
 Output = Literal["response", "raw"]
 
@@ -131,10 +129,7 @@ class Forest(Nodes):
         if table.n_rows * self.n_trees <= 4 * self.n_nodes:  # too few rows to pay for a plan
             scores = self.sum_leaves(self.value, self.coder.trees.descend(codes))
         else:
-            scorer, rows = RowScorer(self.ensemble, (), {}), Rows(self.ensemble, codes)
-            runs = [np.arange(run.start, run.stop) for run in scorer.runs(table.n_rows)]
-            scores = np.hstack(list(in_parallel(lambda run: scorer.scores(rows.block(run)), runs)))
-            release_scratch()
+            scores = plain_scores(Rows(self.ensemble, codes), np.arange(table.n_rows))
         return np.ascontiguousarray(self.finish(scores, output).T)
 
     def sum_leaves(self, value: Array, leaves: Array) -> Array:
@@ -147,7 +142,7 @@ class Forest(Nodes):
 
     def to_frame(self) -> pd.DataFrame:
         """One row a node. ``node``, ``parent``, ``left`` and ``right`` count within the tree."""
-        number = np.append(self.node_id, -1)
+        number = np.concatenate([self.node_id, [-1]])
         labels = np.full(self.n_nodes, None)
         for node in np.flatnonzero(self.category_set >= 0):
             feature = self.features[self.feature[node]]

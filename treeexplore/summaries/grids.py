@@ -174,7 +174,7 @@ def _steps(cuts: Array, profile: Profile, limit: float) -> tuple[Array, Array | 
     if not len(cuts):
         return profile.spread(int(min(2, limit))) if len(profile.values) else np.zeros(1), None
     lows, highs = np.r_[-np.inf, cuts], np.r_[cuts, np.inf]
-    first: Array = profile.values.searchsorted(lows, "right")
+    first = np.asarray(np.searchsorted(profile.values, lows, "right"))
     points = np.append(profile.values, np.nan)[first]
     empty = ~(points <= highs)
     if lows[-1] < profile.maximum and empty[-1]:

@@ -10,7 +10,7 @@ from treeexplore import work
 from treeexplore.arrays import Array, offsets
 from treeexplore.engine.block import release_scratch
 from treeexplore.engine.corners import Axis
-from treeexplore.engine.per_row import RowScorer
+from treeexplore.engine.per_row import CurveScorer, RowScorer, plain_scores
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.rows import Rows
 from treeexplore.engine.totals import Counter
@@ -86,10 +86,20 @@ class Shortcircuit(Evaluator):
         if not len(rows):
             return
         axes, coded = self.coded_axes(request, summary), self.coded(part)
-        scorer = RowScorer(self.ensemble, summary, axes)
+        scorer: RowScorer | CurveScorer
+        if len(summary) == 1 and CurveScorer.suits(self.ensemble, axes[summary[0]]):
+            scorer = CurveScorer(self.ensemble, summary[0], axes[summary[0]])
+            plain = plain_scores(coded, rows)
+        else:
+            scorer = RowScorer(self.ensemble, summary, axes)
 
         def score(run: slice) -> Result:
-            values = self.forest.finish(scorer.scores(coded.block(rows[run])), request.output)
+            block = coded.block(rows[run])
+            if isinstance(scorer, CurveScorer):
+                scores = scorer.scores(block, plain[:, run])
+            else:
+                scores = scorer.scores(block)
+            values = self.forest.finish(scores, request.output)
             return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)

@@ -1,0 +1,31 @@
+"""``python -m benchmarks [GROUP ...]`` prints each ratio beside its target."""
+
+import argparse
+
+from benchmarks import brushing, measure, naive, peers, scale, variety
+
+GROUPS = {
+    job.__name__: job
+    for job in (
+        peers.curves,
+        peers.pairs,
+        naive.paper,
+        naive.per_row,
+        naive.search,
+        scale.stream,
+        scale.cluster,
+        brushing.kernel,
+        brushing.browser,
+        variety.variety,
+    )
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    names = parser.parse_args().groups or GROUPS
+    if unknown := set(names) - set(GROUPS):
+        parser.error(f"unknown group: {', '.join(unknown)}")
+    for name in names:
+        GROUPS[name]()
+    print(f"Missed: {'; '.join(measure.missed)}" if measure.missed else "Every target was met.")
