@@ -22,9 +22,10 @@ bench: $(VENV)/bench.installed chromium
 
 # The adapters on the oldest and on the newest model libraries. The newest need Python 3.12+.
 test-oldest: LIBRARIES = xgboost-cpu==2.1.4 lightgbm==4.5.0 scikit-learn==1.5.2 "numpy==2.0.*" "pandas==2.2.*"
+test-newest: LIBRARIES = xgboost-cpu
 test-oldest test-newest:
 	$(PYTHON) -m venv --clear $(VENV)/$@
-	$(VENV)/$@/bin/pip install --quiet -e ".[xgboost,lightgbm,sklearn,catboost]" \
+	$(VENV)/$@/bin/pip install --quiet -e ".[lightgbm,sklearn,catboost]" \
 		hypothesis polars pyarrow pytest $(LIBRARIES)
 	$(VENV)/$@/bin/pytest $(LIBRARY_TESTS) $(ARGS)
 

@@ -70,7 +70,7 @@ _REPAINT = """() => {
     const paths = [...document.querySelectorAll(".treeexplore-curve")]
         .map((figure) => [...figure.querySelectorAll("path.line")].at(-1));
     const before = paths.map((path) => path.getAttribute("d"));
-    window.repaint = new Promise((done, fail) => addEventListener("mousemove", () => {
+    window.repaint = new Promise((done, fail) => addEventListener("pointermove", () => {
         setTimeout(() => fail("the curves did not change"), 10000);
         const start = performance.now();
         const poll = () => paths.every((path, i) => path.getAttribute("d") !== before[i])
@@ -94,28 +94,31 @@ def _drag_latency(page):
 
 def browser():
     code = "from benchmarks.brushing import *\ndashboard = million('boosted')[2]\ndashboard"
-    with tempfile.TemporaryDirectory() as folder, harness.chromium() as chromium:
-        with harness.listening(harness.Lab.COMMAND, folder) as address:
-            lab = harness.Lab(address, folder)
-            page = lab.open(harness.new_page(chromium, 1400, 2200), code)
-            page.locator(".treeexplore-curve path.line").last.wait_for(
-                state="attached", timeout=150_000
-            )
-            harness.kernel(page, "dashboard.wait()")
-            ours = _drag_latency(page)
-            harness.kernel(page, "stand_in(dashboard)")
-            page.mouse.up()
-            theirs = _drag_latency(page)
-            report(
-                "brush to repaint, 12 curves",
-                f"{ours:.0f} ms; empty callback {theirs:.0f} ms",
-                ours / theirs,
-                1.5,
-                at_most=True,
-            )
-            harness.end_kernel(page)
-            page.close()
-            _trace(lab.open(harness.new_page(chromium, 1400, 1200), _TRACE_SETUP))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        harness.chromium() as chromium,
+        harness.listening(harness.Lab.COMMAND, folder) as address,
+    ):
+        lab = harness.Lab(address, folder)
+        page = lab.open(harness.new_page(chromium, 1400, 2200), code)
+        page.locator(".treeexplore-curve path.line").last.wait_for(
+            state="attached", timeout=150_000
+        )
+        harness.kernel(page, "dashboard.wait()")
+        ours = _drag_latency(page)
+        harness.kernel(page, "stand_in(dashboard)")
+        page.mouse.up()
+        theirs = _drag_latency(page)
+        report(
+            "brush to repaint, 12 curves",
+            f"{ours:.0f} ms; empty callback {theirs:.0f} ms",
+            ours / theirs,
+            1.5,
+            at_most=True,
+        )
+        harness.end_kernel(page)
+        page.close()
+        _trace(lab.open(harness.new_page(chromium, 1400, 1200), _TRACE_SETUP))
 
 
 _TRACE_SETUP = """

@@ -57,7 +57,7 @@ def paper():
 
 
 def per_row():
-    """The first such result of an Explorer also finds every row's plain prediction."""
+    """From its second such result on, an Explorer reuses every row's plain prediction."""
     for name, method in (("classifier", "dependence"), ("boosted", "ice")):
         model, X = load(name)
 

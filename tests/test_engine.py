@@ -125,8 +125,9 @@ def test_ice_and_predict_of_any_trees(walk, seed, feature):
     trees = RandomTrees(seed, 1, "identity")
     X = random_rows(np.random.default_rng(seed), 300)
     assert_exact(trees.forest().predict(X), trees.predict(X))
-    ice = te.Explorer(trees.forest(), X).ice(feature)
-    assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
+    explorer = te.Explorer(trees.forest(), X)
+    for ice in (explorer.ice(feature), explorer.ice(feature)):  # a second curve takes another route
+        assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
 
 
 @settings(max_examples=15)
@@ -256,3 +257,12 @@ def test_count_below_is_searchsorted(seed, dtype):
         np.tile(cuts[:-2], 10), np.nextafter(cuts[:-2], np.inf), rng.normal(size=999)
     ].astype(dtype)
     np.testing.assert_array_equal(count_below(cuts, values), np.searchsorted(cuts, values))
+
+
+def test_requests_that_would_exhaust_memory_are_refused():
+    X = np.random.default_rng(0).normal(size=(3000, 7))
+    explorer = te.Explorer(DecisionTreeRegressor().fit(X, np.sin(99 * X[:, 0])), X)
+    with pytest.raises(te.LimitError, match="singly"):
+        explorer.dependences([0, (1, 2, 3, 4, 5, 6)], grid=2)
+    with pytest.raises(te.LimitError, match="Reduce the grid"):
+        explorer.dependence((0, 1, 2), grid=400, spread=True)

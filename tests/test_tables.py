@@ -7,7 +7,9 @@ import pyarrow as pa
 import pytest
 from lightgbm import LGBMRegressor
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, VotingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from xgboost import XGBRegressor
 
 import treeexplore as te
@@ -111,3 +113,29 @@ def test_names_and_positions(people):
     numbered = pd.DataFrame(X.to_numpy())
     model = MODELS["xgboost"]().fit(numbered, y)
     check(te.Explorer(model, numbered[[1, 0]]).dependence(1, grid=4), model, numbered)
+
+
+@pytest.mark.parametrize("wrapper", ["pipeline", "voting"])
+def test_xgboost_inside_a_wrapper_still_reads_sparse_zeros_as_missing(wrapper):
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(300, 3)) * (rng.random((300, 3)) < 0.5)
+    model = {
+        "pipeline": make_pipeline(MaxAbsScaler(), MODELS["xgboost"]()),
+        "voting": VotingRegressor([("a", MODELS["xgboost"]()), ("b", RandomForestRegressor(2))]),
+    }[wrapper].fit(sparse.csr_matrix(dense), dense[:, 0] + 3 * (dense[:, 1] == 0))
+    result = te.Explorer(model, sparse.csr_matrix(dense)).dependence(0, grid={0: [0.5]})
+    dense[:, 0] = 0.5
+    assert_exact(
+        result.values, [[model.predict(sparse.csr_matrix(dense)).mean(dtype=float)]], model
+    )
+
+
+def test_a_step_that_works_in_place_leaves_the_table_alone():
+    X = np.random.default_rng(0).normal(5, 2, size=(100, 1))
+    model = make_pipeline(StandardScaler(copy=False), RandomForestRegressor(2)).fit(
+        X.copy(), X[:, 0]
+    )
+    before, mask = X.copy(), X[:, 0] > 5
+    te.Explorer(model, X).dependence(0, where=mask)
+    np.testing.assert_array_equal(X, before)
+    assert mask.flags.writeable

@@ -26,7 +26,7 @@ export function formatNumber(value, digits = 4) {
 
 /** @param {number} value */
 export function formatCount(value) {
-  return Math.round(value).toLocaleString("en-US");
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** @param {number} value @param {number} low @param {number} high */

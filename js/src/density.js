@@ -15,6 +15,8 @@
  * @property {Uint8Array} colour a position in the palette
  */
 
+const CROWD = 12000; // lines in a band
+const MERGE_BINS = 200; // across the picture
 const GAMMA = 0.6; // below 1, so that rare paths stay visible beside common ones
 const BACKGROUND_ALPHA = 0.17; // in a band that is inked all over, the most that a typical pixel gets
 
@@ -25,7 +27,7 @@ function addLines(table, width, band, colour) {
   for (let i = 0; i < band.count; i++) {
     if (band.colour[i] !== colour || !(weight[i] > 0)) continue;
     const slope = (to[i] - from[i]) / height;
-    const half = 0.5 * band.thickness * Math.hypot(1, slope);
+    const half = 0.5 * band.thickness * Math.sqrt(1 + slope * slope);
     const amount = weight[i];
     let centre = from[i] + 0.5 * slope;
     for (let row = 0; row < height * stride; row += stride, centre += slope) {
@@ -44,6 +46,33 @@ function addLines(table, width, band, colour) {
 }
 
 /**
+ * A crowded band with lines whose ends nearly agree merged into one, at their mean.
+ * @param {Band} band @param {number} width @param {number} colour @returns {Band}
+ */
+function merged(band, width, colour) {
+  if (band.count < CROWD) return band;
+  const isUpright = band.from[0] === band.to[0] && band.from.every((x, i) => x === band.to[i]);
+  const [tops, bottoms] = isUpright ? [2 * width, 1] : [MERGE_BINS, MERGE_BINS];
+  const [from, to, weight] = [0, 0, 0].map(() => new Float32Array(tops * bottoms));
+  for (let i = 0; i < band.count; i++) {
+    if (band.colour[i] !== colour) continue;
+    const bin =
+      (((band.from[i] * tops) / width) | 0) * bottoms + (((band.to[i] * bottoms) / width) | 0);
+    const share = band.weight[i] / (weight[bin] += band.weight[i]);
+    from[bin] += share * (band.from[i] - from[bin]);
+    to[bin] += share * (band.to[i] - to[bin]);
+  }
+  return {
+    ...band,
+    count: weight.length,
+    from,
+    to,
+    weight,
+    colour: new Uint8Array(weight.length).fill(colour),
+  };
+}
+
+/**
  * A band's density and colour at every pixel. Where colours overlap, the heavier one prevails.
  * @param {Band} band @param {number} width @param {number[][]} palette
  */
@@ -52,9 +81,9 @@ function accumulate(band, width, palette) {
   const table = new Float64Array((width + 2) * band.height);
   const density = new Float32Array(size);
   const mix = new Float32Array(4 * size);
-  for (const colour of new Set(band.colour.subarray(0, band.count))) {
-    const [red, green, blue] = palette[colour];
-    addLines(table.fill(0), width, band, colour);
+  for (const [colour, [red, green, blue]] of palette.entries()) {
+    if (!band.colour.subarray(0, band.count).includes(colour)) continue;
+    addLines(table.fill(0), width, merged(band, width, colour), colour);
     for (let y = 0, pixel = 0; y < band.height; y++) {
       for (let x = 0, sum = 0; x < width; x++, pixel++) {
         sum += table[y * (width + 2) + x];
@@ -69,7 +98,8 @@ function accumulate(band, width, palette) {
     }
   }
   const step = 1 + 2 * (size >> 14);
-  const inked = density.filter((value, i) => i % step === 0 && value > 0).sort();
+  const sample = Float32Array.from({ length: size / step }, (_, i) => density[i * step]);
+  const inked = sample.filter((value) => value > 0).sort();
   const covered = (inked.length * step) / size;
   const quantile = (/** @type {number} */ share) => inked[Math.floor(share * inked.length)] ?? 0;
   // A few lines are all drawn in full. Among many, only the heaviest pixels are opaque.

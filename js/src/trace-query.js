@@ -47,7 +47,7 @@ export function describeCell(view, feature, level) {
     return bar;
   });
   const [low, high] = extent(
-    members.filter((i) => scene.rule[i] < 0).map((i) => scene.threshold[i]),
+    members.filter((i) => !(scene.rule[i] >= 0)).map((i) => scene.threshold[i]),
   );
   const range = low <= high ? `cut points from ${formatNumber(low)} to ${formatNumber(high)}` : "";
   return [...lines, element("span", { className: "treeexplore-spark" }, ...bars), range];

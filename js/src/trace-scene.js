@@ -26,10 +26,10 @@ export class Scene {
     this.split = unpack(data.split);
     this.feature = unpack(data.feature);
     this.depth = unpack(data.depth);
-    this.position = unpack(data.position);
+    this.position = new Float32Array(unpack(data.position)).map((steps) => steps / 65535);
     this.parent = unpack(data.parent);
     this.side = unpack(data.side);
-    this.rule = unpack(data.rule);
+    this.rule = unpack(data.rule); // empty if no split has one
     this.threshold = unpack(data.threshold);
     this.tree = unpack(data.tree);
     this.rules = /** @type {string[][]} */ (data.rules);

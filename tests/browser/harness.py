@@ -56,8 +56,8 @@ def running(command, **options):
 
 
 @contextlib.contextmanager
-def listening(command, folder, port_option="--port"):
-    """A Jupyter server that reads none of this user's settings. Yields its address."""
+def listening(command, folder, port_prefix="--port="):
+    """A server that reads none of this user's Jupyter settings. Yields its address."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     private = ("JUPYTER_CONFIG_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
@@ -65,7 +65,7 @@ def listening(command, folder, port_option="--port"):
     environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with running(
-        [*command, f"{port_option}={port}"], cwd=folder, env=environment, **quiet
+        [*command, f"{port_prefix}{port}"], cwd=folder, env=environment, **quiet
     ) as server:
         while True:
             assert server.poll() is None, "the server did not start"

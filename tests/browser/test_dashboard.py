@@ -2,6 +2,7 @@
 
 import re
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -198,3 +199,25 @@ def test_the_saved_report(page, tmp_path):
     page.locator(".treeexplore-overlay").hover(position={"x": x, "y": y})
     expect(page.locator(".treeexplore-trace .treeexplore-tooltip")).to_contain_text("3,000 rows")
     assert page.evaluate("window.pwned") is None
+
+
+def test_the_narrative_notebook_under_voila_in_a_frame(page, tmp_path):
+    notebook = Path(__file__).parents[2] / "notebooks/voila-report.ipynb"
+    framing = '{"headers": {"Content-Security-Policy": "frame-ancestors http://127.0.0.1:*"}}'
+    command = ["voila", notebook, "--no-browser", "--Voila.ip=127.0.0.1"]
+    (tmp_path / "site").mkdir()
+    host = ["http.server", "--bind", "127.0.0.1"]
+    with (
+        harness.listening([*command, f"--Voila.tornado_settings={framing}"], tmp_path) as address,
+        harness.listening(host, tmp_path / "site", port_prefix="") as site,
+    ):
+        (tmp_path / "site/index.html").write_text(
+            f'<iframe src="{address}" width=1300 height=1400>'
+        )
+        page.goto(site)
+        report = page.frame_locator("iframe")
+        expect(report.locator(".treeexplore-status")).to_have_text("336,776 of 336,776 rows")
+        report.locator("rect.bar").first.click()
+        expect(report.locator(".treeexplore-status")).to_have_text("120,835 of 336,776 rows")
+        expect(report.locator("h1")).to_contain_text("Book the early flight")
+    page.outside.clear()  # plain Voila asks a CDN for icons

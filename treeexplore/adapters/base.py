@@ -3,7 +3,7 @@
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,11 +11,21 @@ import pandas as pd
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import Column
-from treeexplore.data.table import Table
+from treeexplore.data.table import Table, to_sparse
 from treeexplore.errors import ModelError
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.forest import Forest, Output
+
+_INNER_MODELS = (
+    "estimators_",
+    "estimator_",
+    "best_estimator_",
+    "regressor_",
+    "final_estimator_",
+    "calibrated_classifiers_",
+    "estimator",
+)
 
 
 class Adapter(ABC):
@@ -40,15 +50,20 @@ class Adapter(ABC):
         """The model's own answer, for rows in a form that it takes."""
 
     def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
-        return frame.to_numpy() if binding.from_array else frame
+        if binding.is_sparse and self.holds_xgboost:
+            return to_sparse(frame)
+        return frame if binding.inputs.named or not binding.from_array else frame.to_numpy()
 
     @property
     def classes(self) -> Any:
         return getattr(self.model, "classes_", None)
 
     @property
-    def sums_in_float32(self) -> bool:
-        return False
+    def holds_xgboost(self) -> bool:
+        """XGBoost sums in float32, and reads the zeros of a sparse matrix as missing."""
+        return any(
+            is_instance(part, "xgboost", "XGBModel", "Booster") for part in parts(self.model)
+        )
 
     @property
     def version(self) -> str:
@@ -56,9 +71,9 @@ class Adapter(ABC):
 
     def predict(self, binding: Binding, columns: Sequence[Column], output: Output) -> Array:
         """(outputs, rows) through the model's own predict."""
-        rows = self._native(binding.frame(columns), binding)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about rows that we made, which the user cannot mend
+            rows = self._native(binding.frame(columns), binding)
             answer = self._predict(rows, output)
         if isinstance(answer, list):  # one array a target
             answer = np.hstack([part[:, -1:] if part.shape[1] == 2 else part for part in answer])
@@ -85,6 +100,24 @@ def is_instance(model: Any, module: str, *names: str) -> bool:
     """Recognise a foreign class without importing its library."""
     loaded = sys.modules.get(module)
     return isinstance(model, tuple(getattr(loaded, n) for n in names if hasattr(loaded, n)))
+
+
+def parts(model: Any) -> Iterator[Any]:
+    """A model, and the fitted models that it wraps, however deep."""
+    yield model
+    held = getattr(model, "__dict__", {})
+    inner = [step for _, step in held.get("steps", [])[-1:]]
+    for name in _INNER_MODELS:
+        value = held.get(name)
+        if value is not None:
+            is_several = isinstance(value, np.ndarray | list)
+            inner += (
+                list(value.ravel() if isinstance(value, np.ndarray) else value)
+                if is_several
+                else [value]
+            )
+    for member in inner:
+        yield from parts(member)
 
 
 def recode(frame: pd.DataFrame, binding: Binding, dtypes: Sequence[Any] = ()) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from treeexplore.adapters.raw_units import crossings
 from treeexplore.adapters.sklearn_trees import sklearn_inputs
 from treeexplore.arrays import Array
 from treeexplore.data.column import Column, ColumnType, is_number, objects, read_column
-from treeexplore.data.table import Table, to_frame
+from treeexplore.data.table import Table, to_frame, to_sparse
 from treeexplore.errors import InputError, NotAdditiveError
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.derived import Derived, Steps
@@ -38,10 +38,6 @@ class PipelineAdapter(Adapter):
         return Pipeline(preparing_steps(self.model))
 
     @property
-    def sums_in_float32(self) -> bool:
-        return self._final.sums_in_float32
-
-    @property
     def version(self) -> str:
         return " with ".join(dict.fromkeys([super().version, self._final.version]))
 
@@ -56,10 +52,10 @@ class PipelineAdapter(Adapter):
         return sklearn_inputs(self._steps)
 
     def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
-        return frame if binding.inputs.named else frame.to_numpy()
+        return as_trained(frame, binding.inputs.named, binding.is_sparse and self.holds_xgboost)
 
     def _predict(self, rows: Any, output: Output) -> Any:
-        return self._final._predict(Transform(self._steps, named=True)(rows), output)
+        return self._final._predict(_transform(self._steps, rows), output)
 
     def _has_two_columns_for_one(self) -> bool:
         return self._final._has_two_columns_for_one()
@@ -84,21 +80,32 @@ class PipelineAdapter(Adapter):
             for i, feature in enumerate(raw.features)
         ]
         template = to_frame([f.name for f in features], list(map(_example, features, columns)))
-        steps = Steps(Transform(self._steps, raw.named), template, inner.inputs, source)
+        steps = Steps(
+            Transform(self._steps, raw.named, self.holds_xgboost), template, inner.inputs, source
+        )
         return _Rewrite(inner, steps).forest(replace(raw, features=tuple(features)), columns)
 
 
 class Transform:
     """The fitted steps as a function of a frame. Stored pickles name this class."""
 
-    def __init__(self, steps: Any, named: bool) -> None:
-        self.steps, self.named = steps, named
+    def __init__(self, steps: Any, named: bool, minds_sparse: bool) -> None:
+        self.steps, self.named, self.minds_sparse = steps, named, minds_sparse
 
-    def __call__(self, rows: Any) -> Any:
-        rows = rows if self.named else rows.to_numpy()
-        for _, step in self.steps.steps:
-            rows = step.transform(rows)
-        return rows
+    def __call__(self, frame: pd.DataFrame, was_sparse: bool) -> Any:
+        return _transform(
+            self.steps, as_trained(frame, self.named, was_sparse and self.minds_sparse)
+        )
+
+
+def as_trained(frame: pd.DataFrame, named: bool, sparse: bool) -> Any:
+    return to_sparse(frame) if sparse else frame if named else frame.to_numpy()
+
+
+def _transform(steps: Any, rows: Any) -> Any:
+    for _, step in steps.steps:
+        rows = step.transform(rows)
+    return rows
 
 
 def preparing_steps(pipeline: Any) -> list[tuple[str, Any]]:

@@ -40,14 +40,14 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
     # Rounding error grows with the terms of a sum, however small the sum itself.
     terms = forest.sum_leaves(np.abs(forest.value), leaves) + np.abs(forest.intercept)[:, None]
     slack = 1e-12 * (1 + terms)
-    if adapter.sums_in_float32:
+    if adapter.holds_xgboost:
         slack = 2.0**-23 * (8 + np.sqrt(forest.n_trees)) * (terms + 0.1)
     output: Output = "response"  # it covers the raw score too, unless the link loses it
     ours = forest.link(raw)
     if not forest.link.is_identity:
         worst = slack.max(axis=0)
         moved = np.abs(forest.link(raw + worst) - forest.link(raw - worst))
-        slack = moved + np.abs(ours) * 4 * worst + (1e-7 if adapter.sums_in_float32 else 1e-14)
+        slack = moved + np.abs(ours) * 4 * worst + (1e-7 if adapter.holds_xgboost else 1e-14)
     if forest.link.name == "step":
         output, ours, slack = "raw", raw, 1e-5 * (1 + terms)
     try:

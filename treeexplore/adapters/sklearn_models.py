@@ -5,15 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from treeexplore.adapters import sklearn_trees
-from treeexplore.adapters.base import Adapter, is_instance, not_fitted
+from treeexplore.adapters.base import Adapter, is_instance, not_fitted, parts
 from treeexplore.adapters.sklearn_hist import read_hist_gradient_boosting
 from treeexplore.adapters.voting import weighted_mean
 from treeexplore.data.table import Table
 from treeexplore.errors import NotAdditiveError, UnsupportedModelError
-from treeexplore.model.binding import Binding
 from treeexplore.model.features import Inputs
 from treeexplore.model.forest import Forest, Output, output_labels
 
@@ -37,22 +35,10 @@ _REASONS = {
     "CalibratedClassifierCV": "passes its trees' output through a fitted calibration",
     "TransformedTargetRegressor": "passes its trees' output through a transformer",
 }
-_MEMBER_ATTRIBUTES = (
-    "estimators_",
-    "estimator_",
-    "regressor_",
-    "final_estimator_",
-    "calibrated_classifiers_",
-    "estimator",
-)
 
 
 class SklearnAdapter(Adapter):
     library = "sklearn"
-
-    @property
-    def sums_in_float32(self) -> bool:
-        return any(member.sums_in_float32 for member in self._tree_members())
 
     def inputs(self) -> Inputs:
         if not hasattr(self.model, "n_features_in_"):
@@ -61,7 +47,7 @@ class SklearnAdapter(Adapter):
 
     def forest(self, table: Table | None = None) -> Forest:
         model, name, inputs = self.model, type(self.model).__name__, self.inputs()
-        if not holds_trees(model, self.adapt):
+        if not _holds_trees(model):
             raise UnsupportedModelError(f"{name} is not a tree model, and holds none.")
         if reader := _reader(model):
             return reader(model)
@@ -72,20 +58,15 @@ class SklearnAdapter(Adapter):
         if not is_instance(model, "sklearn.ensemble", "VotingRegressor", "VotingClassifier"):
             reason = _REASONS.get(name, "combines its trees in a way that is not a sum")
             raise NotAdditiveError(f"{name} {reason}.")
-        if not all(holds_trees(member, self.adapt) for member in model.estimators_):
+        if not all(map(_holds_trees, model.estimators_)):
             raise NotAdditiveError(f"A member of this {name} is not a tree model.")
+        if table is not None and table.is_sparse and self.holds_xgboost:
+            raise NotAdditiveError(f"The members of this {name} read a sparse matrix differently.")
         members = [self.adapt(member).forest() for member in model.estimators_]
         weights = np.ones(len(model.estimators)) if model.weights is None else model.weights
         voters = [not isinstance(member, str) for _, member in model.estimators]  # not "drop"
         forest = weighted_mean(members, np.array(weights, dtype=float)[voters], inputs)
         return replace(forest, outputs=output_labels(len(forest.outputs), self.classes))
-
-    def _tree_members(self) -> list[Adapter]:
-        members = [] if _reader(self.model) else _members(self.model)
-        return [self.adapt(member) for member in members if hasattr(member, "predict")]
-
-    def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
-        return frame if binding.inputs.named or not binding.from_array else frame.to_numpy()
 
     def _predict(self, rows: Any, output: Output) -> Any:
         model = self.model
@@ -102,21 +83,15 @@ class SklearnAdapter(Adapter):
         return prediction
 
 
-def holds_trees(model: Any, adapt: Callable[[Any], Adapter]) -> bool:
-    """Whether a tree model is anywhere inside."""
-    if hasattr(model, "tree_") or hasattr(model, "_predictors"):
-        return True
-    if is_instance(model, "sklearn.pipeline", "Pipeline"):
-        return holds_trees(model[-1], adapt)
-    if hasattr(model, "best_estimator_"):
-        return holds_trees(model.best_estimator_, adapt)
-    if type(model).__module__.partition(".")[0] != "sklearn":
-        try:
-            if not isinstance(adapt(model), SklearnAdapter):
-                return True
-        except UnsupportedModelError:
-            return False
-    return any(holds_trees(member, adapt) for member in _members(model))
+def _holds_trees(model: Any) -> bool:
+    return any(
+        hasattr(part, "tree_")
+        or hasattr(part, "_predictors")
+        or is_instance(part, "xgboost", "XGBModel")
+        or is_instance(part, "lightgbm", "LGBMModel")
+        or is_instance(part, "catboost", "CatBoost")
+        for part in parts(model)
+    )
 
 
 def _reader(model: Any) -> Callable[[Any], Forest] | None:
@@ -124,14 +99,3 @@ def _reader(model: Any) -> Callable[[Any], Forest] | None:
         if is_instance(model, "sklearn.tree" if "Decision" in name else "sklearn.ensemble", name):
             return reader
     return None
-
-
-def _members(model: Any) -> list[Any]:
-    found: list[Any] = []
-    for name in _MEMBER_ATTRIBUTES:
-        value = vars(model).get(name) if hasattr(model, "__dict__") else None
-        if isinstance(value, np.ndarray | list):
-            found += list(value.ravel() if isinstance(value, np.ndarray) else value)
-        elif value is not None:
-            found.append(value)
-    return found

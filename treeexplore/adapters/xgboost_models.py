@@ -37,10 +37,6 @@ class XGBoostAdapter(Adapter):
             raise not_fitted(self.model) from error
         return document
 
-    @property
-    def sums_in_float32(self) -> bool:
-        return True
-
     def inputs(self) -> Inputs:
         return self._with_sentinel(read_inputs(self._document))
 

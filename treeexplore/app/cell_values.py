@@ -34,7 +34,7 @@ class Notation:
     def of(cls, cells: pd.DataFrame, given: str | None) -> "Notation":
         marks = set[str]()
         for name in [] if given else cells:
-            fits = [point for point in _PATTERNS if _reads_as_numbers(_present(cells[name]), point)]
+            fits = _decimal_marks(_present(cells[name]))
             marks.update(fits if len(fits) == 1 else ())
         return cls(given or (marks.pop() if len(marks) == 1 else None))
 
@@ -44,16 +44,17 @@ def read_cells(
 ) -> Any:
     """``labels`` are those that the model may know this column by."""
     texts = [label for label in labels if isinstance(label, str)]
+    if not texts and (fits := _decimal_marks(present := _present(cells))):
+        return _numbers(cells, present, fits, notation)
     spelled = {label.strip().casefold(): label for label in texts} | {
         label: label for label in texts
     }
     distinct = pd.Series(cells.unique(), dtype="string")
     label = distinct.map(spelled).astype(object).fillna(distinct.str.casefold().map(spelled))
     present = _present(distinct[label.isna()])
-    fits = [point for point in _PATTERNS if _reads_as_numbers(present, point)]
-    if fits and label.isna().all():
-        return _numbers(cells, present, fits, notation)
     if label.isna().all():
+        if fits := _decimal_marks(present):
+            return _numbers(cells, present, fits, notation)
         if present.str.casefold().isin(["true", "false"]).all():
             return cells.str.casefold().map({"true": True, "false": False}).astype("boolean")
         if not is_needed and (dates := _dates(present)) is not None:
@@ -66,11 +67,16 @@ def read_cells(
 
 
 def _present(cells: Cells) -> Cells:
-    return cells[~cells.str.casefold().isin(_GAPS)]
+    return cells[~cells.str.lower().isin(_GAPS)]
 
 
-def _reads_as_numbers(present: Cells, point: str) -> bool:
-    return all(part.str.fullmatch(_PATTERNS[point]).all() for part in (present[:50], present))
+def _decimal_marks(present: Cells) -> list[str]:
+    """Those with which every cell is a number. The first few cells rule most columns out."""
+    return [
+        point
+        for point, pattern in _PATTERNS.items()
+        if all(part.str.fullmatch(pattern).all() for part in (present[:50], present))
+    ]
 
 
 def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) -> Any:
@@ -83,7 +89,7 @@ def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) 
                 f"Column {cells.name!r} has {marked.iloc[0]!r}, where the comma may mark decimals "
                 "or thousands. Pass --decimal , or --decimal ."
             )
-    text = cells.mask(cells.str.casefold().isin(_GAPS))
+    text = cells.mask(cells.str.lower().isin(_GAPS))
     text = text.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
     numbers = text.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
     is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(

@@ -68,13 +68,16 @@ def loose(name: Any) -> str:
 
 def _cells(path: Path, encoding: str) -> pd.DataFrame:
     """Every line that is not empty, as stripped text."""
-    duckdb = import_extra("duckdb", "files")
+    duckdb, pyarrow = import_extra("duckdb", "files"), import_extra("pyarrow", "files")
+    text = pd.StringDtype("pyarrow")
     query = """SELECT * FROM read_csv(?, header = false, all_varchar = true, null_padding = true,
                comment = '', encoding = ?, hive_partitioning = false, parallel = false)"""
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             found = connection.execute(query, [glob.escape(str(path.resolve())), encoding])
-            cells: pd.DataFrame = found.df().astype("string")
+            cells: pd.DataFrame = pyarrow.table(found.to_arrow_reader()).to_pandas(
+                types_mapper=lambda _: text
+            )
     except duckdb.Error as error:
         hint = " If it is not UTF-8, pass --encoding latin-1 or utf-16." * (
             "encod" in str(error).lower()
@@ -112,7 +115,7 @@ def _model_names(names: Iterable[Any], inputs: Inputs) -> list[Hashable]:
 
 def _unplaced_labels(cells: Any, inputs: Inputs) -> tuple[Hashable, ...]:
     """The list, of those that LightGBM keeps without their columns, that holds most of the text."""
-    texts = set(map(loose, cells.unique())) - {""} if inputs.label_lists else set()
+    texts = set(map(loose, cells[:2000].unique())) - {""} if inputs.label_lists else set()
     lists = (
         own for own in inputs.label_lists if 2 * len(texts & set(map(loose, own))) > len(texts)
     )

@@ -134,10 +134,15 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
+def to_sparse(frame: pd.DataFrame) -> Any:
+    """Only for rows that came as a sparse matrix, so SciPy is loaded."""
+    return sys.modules["scipy.sparse"].csr_matrix(frame.to_numpy())
+
+
 def to_frame(names: Sequence[Hashable], columns: Sequence[Any]) -> pd.DataFrame:
     """A frame of the given arrays. Text stays in ``object`` columns, with its gaps unchanged."""
     series = [pd.Series(values, dtype=values.dtype, copy=False) for values in columns]
-    frame = pd.DataFrame(dict(enumerate(series)), copy=False)
+    frame = pd.DataFrame(dict(enumerate(series)))  # a copy, since a step may work in place
     frame.columns = pd.Index(names)
     return frame
 

@@ -60,10 +60,10 @@ class BitmapWalk:
                 self.size += 2 * len(states)
         self.leaf_bitmaps = place.take(plan.leaf_states)  # (leaves,)
 
-    def fill(self, block: Block) -> Array:
-        """(size, words) all the bitmaps, valid until this thread's next walk."""
+    def fill(self, block: Block, room: int) -> Array:
+        """(room, words) all ``size`` bitmaps and some spare, valid until this thread's next walk."""
         write_tests = self._test_writer(block)
-        arena = scratch("arena", (self.size, block.n_words), np.uint64)
+        arena = scratch("arena", (room, block.n_words), np.uint64)
         arena[0], arena[1] = 0, block.everyone
         for step in self._steps:
             whole = step._replace(n_right=len(step.tests))

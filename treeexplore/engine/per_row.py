@@ -8,16 +8,18 @@ import numpy as np
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
 from treeexplore.engine.block import Block, release_scratch, scratch
-from treeexplore.engine.byte_tables import OverlappingSum, PartitionSum
+from treeexplore.engine.byte_tables import RowSums
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Summary
 from treeexplore.engine.rows import Rows, even_runs
 from treeexplore.engine.walks import Ensemble, Prepared
+from treeexplore.errors import LimitError
 from treeexplore.work import checkpoint, in_parallel
 
 CHUNK_NODES = 32768
 BLOCK_VALUES = 1 << 22
+MAX_TERMS = 1 << 25  # of a chunk; only two features with very many categories come near
 FEW_CODES = 260  # as histogram boosters have
 
 
@@ -41,6 +43,7 @@ class RowScorer:
         self._grid = grid = Grid(trees, lattice, {f: axes[f] for f in summary})
         self._axis_order = [1 + grid.features[0].index(f) for f in summary]
         self._n_targets = trees.n_outputs * grid.n_cells
+        _check_size(self._n_targets, BLOCK_VALUES, "distinct values")
 
         def prepare(chunk: Array) -> _FromBitmaps | _FromPairs:
             prepared = ensemble.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
@@ -50,7 +53,7 @@ class RowScorer:
             if isinstance(prepared.walk, PairWalk):
                 return _FromPairs(prepared.walk, terms)
             tree = prepared.leaves.trees.tree.take(prepared.leaves.node.take(terms.leaf))
-            return _FromBitmaps(prepared.walk, terms, tree, grid.n_cells)
+            return _FromBitmaps(prepared.walk, terms, tree, grid)
 
         wanted = np.unique(trees.tree[lattice.is_freed[trees.feature]]) if jumps_only else None
         parts = list(in_parallel(prepare, ensemble.chunks(CHUNK_NODES * (1 + jumps_only), wanted)))
@@ -130,6 +133,7 @@ class _Terms(NamedTuple):
     leaf: Array
     target: Array
     amount: Array
+    begins: Array  # whether the leaf's box begins, and does not end, at the cell
 
     def take(self, which: Array) -> "_Terms":
         return _Terms(*(array[which] for array in self))
@@ -143,27 +147,32 @@ def _weighted_terms(grid: Grid, prepared: Prepared) -> _Terms:
         output = trees.tree_output.take(trees.tree.take(node))[:, None].astype(np.intp)
         target = (output + np.arange(trees.value.shape[1])) * grid.n_cells + terms.cell[:, None]
         amount = trees.value.take(node, axis=0) * terms.factor[:, None]
-        parts.append((np.repeat(terms.leaf, target.shape[1]), target.ravel(), amount.ravel()))
+        leaf, begins = (np.repeat(x, target.shape[1]) for x in (terms.leaf, terms.factor > 0))
+        parts.append((leaf, target.ravel(), amount.ravel(), begins))
+        _check_size(sum(len(part[0]) for part in parts), MAX_TERMS, "terms")
     return _Terms(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise LimitError(
+            f"This needs each row's own result, which here has {size:,} {what} or more; the limit "
+            f'is {limit:,}. Reduce the grid, or use output="raw" without spread.'
+        )
+
+
 class _FromBitmaps:
-    def __init__(self, walk: BitmapWalk, terms: _Terms, tree: Array, n_cells: int) -> None:
+    def __init__(self, walk: BitmapWalk, terms: _Terms, tree: Array, grid: Grid) -> None:
+        # A tree's leaves that all begin at one point of a curve, or all end there, share no row.
+        family = (terms.target * (tree.max(initial=0) + 1) + tree) * 2 + terms.begins
+        if len(grid.shapes[0]) > 1:  # with more axes, that holds only for the first point
+            family[terms.target % grid.n_cells > 0] = -1
+        source = walk.leaf_bitmaps.take(terms.leaf)
         self._walk = walk
-        source, target, amount = walk.leaf_bitmaps.take(terms.leaf), terms.target, terms.amount
-        # At the first grid point every row is in exactly one leaf of each tree.
-        later = target % n_cells > 0
-        self._later = OverlappingSum(target[later], source[later], amount[later])
-        self._first = {}
-        for cell in np.unique(target[~later]):
-            here = target == cell
-            self._first[cell] = PartitionSum(tree[here], source[here], amount[here])
+        self._sums = RowSums(terms.target, source, terms.amount, family, walk.size)
 
     def add(self, block: Block, sums: Array) -> None:
-        arena = self._walk.fill(block)
-        for cell, partition in self._first.items():
-            partition.add(arena, sums[cell])
-        self._later.add(arena, sums)
+        self._sums.add(self._walk.fill(block, self._sums.n_bitmaps), sums)
 
 
 class _FromPairs:

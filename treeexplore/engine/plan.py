@@ -12,8 +12,11 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.engine.trees import CodedTrees
+from treeexplore.errors import LimitError
 
 Summary = tuple[int, ...]
+
+MAX_ORDER = 5  # the states grow with its factorial
 
 
 class Lattice:
@@ -27,6 +30,11 @@ class Lattice:
 
     def __init__(self, summaries: Sequence[Summary], n_features: int) -> None:
         self.common = tuple(sorted(set.intersection(*map(set, summaries))))
+        if max(map(len, summaries)) > len(self.common) + MAX_ORDER:
+            raise LimitError(
+                f"Summaries that are computed together can differ in at most {MAX_ORDER} features. "
+                "Ask for the larger ones singly."
+            )
         parts = {part for summary in summaries for part in self.components_of(summary)}
         self.components = sorted(parts, key=lambda part: (len(part), part))
         self.order = len(self.components[-1])

@@ -49,15 +49,14 @@ class CodedTrees:
 
     def goes_left(self, nodes: Array, codes: Array) -> Array:
         """Where each code goes at each split, typed like ``missing_left``. Broadcasts."""
-        channel, cut = self.channel[nodes], self.cut[nodes]
+        channel, cut = self.channel.take(nodes).astype(np.intp), self.cut.take(nodes)
         left = codes <= cut
-        missing = codes == self.missing_code[channel]
-        is_set = self.is_set[channel]
-        if is_set.any():
+        missing = codes == self.missing_code.take(channel)
+        if self.is_set.any() and (is_set := self.is_set.take(channel)).any():
             code = np.where(is_set & ~missing, codes, 0)
             member = self.sets[np.where(is_set, cut, 0), code >> 3] >> (code & 7) & 1
             left = np.where(is_set, member.astype(bool), left)
-        return np.where(missing, self.missing_left[nodes], left)
+        return np.where(missing, self.missing_left.take(nodes), left)
 
     def previous_edge(self, splits: Array) -> Array:
         """For each split, the node just below its nearest ancestor on the same feature, or -1."""
@@ -101,9 +100,11 @@ class CodedTrees:
         while len(pending):
             code = codes.take(self.channel.take(node).astype(np.intp) * n_rows + row)
             node = self.children.take(2 * node + ~self.goes_left(node, code)).astype(np.intp)
-            leaves[pending] = node
-            rest = np.flatnonzero(self.feature.take(node) >= 0)
-            pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
+            is_split = self.feature.take(node) >= 0
+            if not is_split.all():
+                leaves[pending] = node
+                rest = np.flatnonzero(is_split)
+                pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
         return leaves.reshape(len(self.starts[:-1][trees]), n_rows)
 
     def path(self, node: int) -> Iterator[tuple[int, bool]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class Binding:
     from_array: bool = False
     as_codes: bool = False
     rounds: bool = False
+    is_sparse: bool = False
     divides_missing: bool = False  # so gaps are welcome even where the model rejects them
 
     @classmethod
@@ -47,11 +49,17 @@ class Binding:
         name = self.features[feature].name if isinstance(name, int) else name
         return f"feature {name}" if isinstance(name, int) else str(name)
 
+    @cached_property
+    def _number(self) -> dict[Hashable, int]:
+        """The table's names, and failing those the model's."""
+        own = {feature.name: i for i, feature in enumerate(self.features)}
+        return own | {name: i for i, name in enumerate(self.names)}
+
     def find(self, name: Any) -> int | None:
-        for names in (self.names, [feature.name for feature in self.features]):
-            if isinstance(name, Hashable) and name in names:
-                return names.index(name)
-        return None
+        try:
+            return self._number.get(name)
+        except TypeError:  # a list, which is no name
+            return None
 
     def feature(self, name: Any) -> int:
         feature = self.find(name)
@@ -101,7 +109,7 @@ def bind(inputs: Inputs, table: Table) -> Binding:
         features = [_find_labels(inputs, *pair) for pair in zip(features, columns, strict=True)]
         inputs = replace(inputs, features=tuple(features), label_lists=())
     rounds = inputs.rounds_integer_arrays and not table.has_names and table.data.dtype.kind != "f"
-    return Binding(inputs, positions, types, not table.has_names, as_codes, rounds)
+    return Binding(inputs, positions, types, not table.has_names, as_codes, rounds, table.is_sparse)
 
 
 def _positions(inputs: Inputs, table: Table) -> tuple[int, ...]:

@@ -157,6 +157,8 @@ class Coder:
         for i, column in columns.items():
             given[i] = fit_dtype(column.numbers(), binding.types[i].dtype)
         wanted = (self._columns[channels] - self._n_raw).tolist()
-        values = steps.run(given, wanted, check=not binding.divides_missing)
+        values = steps.run(
+            given, wanted, check=not binding.divides_missing, sparse=binding.is_sparse
+        )
         coded = [self.code(*pair) for pair in zip(channels, values.values(), strict=True)]
         return np.array(coded, dtype=np.intp).reshape(len(channels), n_rows)

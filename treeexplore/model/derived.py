@@ -26,13 +26,18 @@ BLOCK_VALUES = 1 << 23
 class Steps:
     """Fitted steps in which each column that the trees use comes from one raw column."""
 
-    transform: Callable[[pd.DataFrame], Any]
+    transform: Callable[[pd.DataFrame, bool], Any]  # the rows, and whether they came sparse
     template: pd.DataFrame  # one valid row, which fills the columns that do not matter
     inputs: Inputs  # of the final model
     source: Array  # (model columns,) the raw feature of each
 
     def run(
-        self, given: Mapping[int, Any], wanted: list[int], *, check: bool = True
+        self,
+        given: Mapping[int, Any],
+        wanted: list[int],
+        *,
+        check: bool = True,
+        sparse: bool = False,
     ) -> dict[int, Array]:
         """From raw columns of equal length, the numbers that the wanted model columns hold."""
         n_rows = len(next(iter(given.values())))
@@ -43,7 +48,7 @@ class Steps:
                 given[i][rows] if i in given else self.template.iloc[:, i].array.take(first)
                 for i in range(self.template.shape[1])
             ]
-            table = self.table(to_frame(list(self.template.columns), columns))
+            table = self.table(to_frame(list(self.template.columns), columns), sparse)
             binding = bind(self.inputs, table)
             for column, found in parts.items():
                 name = self.template.columns[self.source[column]]  # for any error message
@@ -51,11 +56,11 @@ class Steps:
                 found.append(binding.read(column, values, check=check))
         return {column: np.concatenate(found) for column, found in parts.items()}
 
-    def table(self, frame: pd.DataFrame) -> Table:
+    def table(self, frame: pd.DataFrame, sparse: bool) -> Table:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")  # about probe values, which the user never passed
-                return Table(self.transform(frame), absent=self.inputs.absent)
+                return Table(self.transform(frame, sparse), absent=self.inputs.absent)
         except TreeExploreError:
             raise
         except Exception as error:

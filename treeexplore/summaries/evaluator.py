@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
 from treeexplore import work
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, blocks
 from treeexplore.data.groups import Groups
 from treeexplore.data.table import Table
 from treeexplore.engine.plan import Summary
@@ -20,6 +21,8 @@ from treeexplore.summaries.tally import Moments, Tally
 
 Result = TypeVar("Result")
 
+MEMBERSHIPS = 1 << 16  # rows times families, reduced at a time
+
 
 @dataclass(eq=False)
 class Part:
@@ -28,6 +31,7 @@ class Part:
     table: Table
     weights: Array | None
     coded: Rows | None = None  # filled in by the first computation that needs it
+    was_scored: bool = False  # row by row
 
     def take(self, rows: Array) -> "Part":
         weights = None if self.weights is None else self.weights[rows]
@@ -108,13 +112,18 @@ class Evaluator(ABC):
         if len(member_of) == 1:  # then a block of rows meets few groups
             rows = rows[np.argsort(member_of[0, rows], kind="stable")]
 
-        def reduce(run: slice, values: Array) -> tuple[Moments, Array]:
-            here = member_of[:, rows[run]].astype(np.intp) + 1
+        def reduce(run: slice, values: Array) -> list[tuple[Moments, Array]]:
+            """In pieces, since many families make a tall table of members."""
+            pieces = blocks(run.stop - run.start, 1 + MEMBERSHIPS // len(member_of))
+            return [reduce_piece(rows[run][piece], values[..., piece]) for piece in pieces]
+
+        def reduce_piece(own: Array, values: Array) -> tuple[Moments, Array]:
+            here = member_of[:, own].astype(np.intp) + 1
             present = np.bincount(here.ravel()) > 0
             present[0] = True  # the first line of `members` takes the rows outside a family
-            members = np.zeros((np.count_nonzero(present), here.shape[1]))
-            weights = 1.0 if part.weights is None else part.weights[rows[run]]
-            members[(np.cumsum(present) - 1)[here], np.arange(here.shape[1])] = weights
+            members = np.zeros((np.count_nonzero(present), len(own)))
+            weights = 1.0 if part.weights is None else part.weights[own]
+            members[(np.cumsum(present) - 1)[here], np.arange(len(own))] = weights
             return Moments.of(values, members[1:], request.spread), np.flatnonzero(present[1:])
 
         results = []
@@ -122,7 +131,8 @@ class Evaluator(ABC):
             shape = (len(self.outputs), *request.shape(summary))
             results.append(Moments.empty(len(n_rows), shape, request.spread))
             with work.part(1 / len(request.summaries)):
-                for moments, present in self.score_blocks(part, request, summary, rows, reduce):
+                found = self.score_blocks(part, request, summary, rows, reduce)
+                for moments, present in chain.from_iterable(found):
                     results[-1].absorb(moments, present)
         return results
 

@@ -29,7 +29,8 @@ class _Result:
 
     def __post_init__(self) -> None:
         for entry in fields(self):
-            if isinstance(array := getattr(self, entry.name), np.ndarray):
+            array = getattr(self, entry.name)
+            if isinstance(array, np.ndarray) and entry.name != "where":  # which is the caller's
                 array.flags.writeable = False
 
     @cached_property

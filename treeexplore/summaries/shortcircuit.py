@@ -87,7 +87,13 @@ class Shortcircuit(Evaluator):
             return
         axes, coded = self.coded_axes(request, summary), self.coded(part)
         scorer: RowScorer | CurveScorer
-        if len(summary) == 1 and CurveScorer.suits(self.ensemble, axes[summary[0]]):
+        # Finding the plain predictions first pays only from the second curve on.
+        is_one_off, part.was_scored = len(request.summaries) == 1 and not part.was_scored, True
+        if (
+            len(summary) == 1
+            and not is_one_off
+            and CurveScorer.suits(self.ensemble, axes[summary[0]])
+        ):
             scorer = CurveScorer(self.ensemble, summary[0], axes[summary[0]])
             plain = plain_scores(coded, rows)
         else:

@@ -1,5 +1,6 @@
 """What the panels share."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -47,7 +48,7 @@ class SessionPanel:
         """Call back with the new value when the user, and not ``put``, changes a trait."""
 
         def changed(change: Any) -> None:
-            if not getattr(widget, "_is_being_put", False):
+            if not is_being_put(widget):
                 self.session.guard(callback)(change["new"])
 
         widget.observe(changed, trait)
@@ -62,13 +63,18 @@ def put(widget: Any, **traits: Any) -> None:
     if not changes:
         return
     widget._traits_put = {*getattr(widget, "_traits_put", ()), *changes}
-    widget._is_being_put = True
+    widget._put_by = threading.get_ident()
     try:
         with widget.hold_sync():
             for name, value in changes.items():
                 setattr(widget, name, value)
     finally:
-        widget._is_being_put = False
+        widget._put_by = None
+
+
+def is_being_put(widget: Any) -> bool:
+    """By this thread: the user's own change can arrive while the worker is updating a widget."""
+    return getattr(widget, "_put_by", None) == threading.get_ident()
 
 
 def send_again(root: Any) -> None:

@@ -125,7 +125,7 @@ class Dashboard(SessionPanel, ipywidgets.VBox):
 
     @traitlets.validate("where")
     def _select(self, proposal: Any) -> Where:
-        if getattr(self, "_is_being_put", False):
+        if base.is_being_put(self):
             return proposal["value"]
         session = self.session
         session.study.check_where(proposal["value"])
