@@ -57,6 +57,9 @@ FILES = {
     "a padded title": lambda X: "Survey, final;;;;\n;;;;\n" + csv(X, sep=";"),
     "other headers": lambda X: csv(X.rename(columns=lambda name: f" {name.upper()} ")),
     "other labels": lambda X: csv(X.assign(town=X["town"].str.upper() + " ")),
+    "mixed line ends": lambda X: csv(X).replace("\n", "\r\n", 5),
+    "a row of dashes": lambda X: csv(X).replace("\n", "\n-,-,,-,-\n", 1),
+    "minus signs": lambda X: csv(X).replace(",-", ",−"),
     "N/A": lambda X: csv(X, na_rep="N/A"),
     "thousands": lambda X: csv(X.assign(income=X["income"].map("{:,}".format, na_action="ignore"))),
 }

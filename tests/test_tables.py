@@ -139,3 +139,8 @@ def test_a_step_that_works_in_place_leaves_the_table_alone():
     te.Explorer(model, X).dependence(0, where=mask)
     np.testing.assert_array_equal(X, before)
     assert mask.flags.writeable
+
+
+def test_a_category_column_that_is_all_gaps(regressor, X):
+    result = te.Explorer(regressor, X.assign(town=np.nan)).dependence("age", grid=3)
+    check(result, regressor, X.assign(town=X["town"].where(X["age"] < 0)))

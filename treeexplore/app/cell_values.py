@@ -18,7 +18,7 @@ _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>"]
 def _number(point: str, group: str) -> str:
     group += " '\u00a0\u202f"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)"
-    return rf"[+-]?(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+    return rf"[+−-]?(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
 
 
 _PATTERNS = {".": _number(".", ","), ",": _number(",", ".")}
@@ -89,7 +89,7 @@ def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) 
                 f"Column {cells.name!r} has {marked.iloc[0]!r}, where the comma may mark decimals "
                 "or thousands. Pass --decimal , or --decimal ."
             )
-    text = cells.mask(cells.str.lower().isin(_GAPS))
+    text = cells.mask(cells.str.lower().isin(_GAPS)).str.replace("−", "-")
     text = text.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
     numbers = text.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
     is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(

@@ -26,8 +26,8 @@ def read_table(
 ) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"There is no data file {path}.")
+    import_extra("pyarrow", "files")
     if path.suffix.lower() in (".parquet", ".pq"):
-        import_extra("pyarrow", "files")
         try:
             frame = pd.read_parquet(path)
         except (OSError, ValueError) as error:
@@ -68,15 +68,15 @@ def loose(name: Any) -> str:
 
 def _cells(path: Path, encoding: str) -> pd.DataFrame:
     """Every line that is not empty, as stripped text."""
-    duckdb, pyarrow = import_extra("duckdb", "files"), import_extra("pyarrow", "files")
-    text = pd.StringDtype("pyarrow")
+    duckdb = import_extra("duckdb", "files")
     query = """SELECT * FROM read_csv(?, header = false, all_varchar = true, null_padding = true,
-               comment = '', encoding = ?, hive_partitioning = false, parallel = false)"""
+               strict_mode = false, comment = '',
+               encoding = ?, hive_partitioning = false, parallel = false)"""
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            found = connection.execute(query, [glob.escape(str(path.resolve())), encoding])
-            cells: pd.DataFrame = pyarrow.table(found.to_arrow_reader()).to_pandas(
-                types_mapper=lambda _: text
+            found = connection.sql(query, params=[glob.escape(str(path.resolve())), encoding])
+            cells = found.to_arrow_table().to_pandas(
+                types_mapper=lambda _: pd.StringDtype("pyarrow")
             )
     except duckdb.Error as error:
         hint = " If it is not UTF-8, pass --encoding latin-1 or utf-16." * (
@@ -85,7 +85,7 @@ def _cells(path: Path, encoding: str) -> pd.DataFrame:
         reason = " ".join(str(error).split("Possible")[0].split())[:300]
         raise InputError(f"Cannot read {path} as CSV: {reason}{hint}") from error
     cells = cells.apply(lambda column: column.str.strip().fillna(""))
-    cells = cells[(cells != "").any(axis=1)]
+    cells = cells[~cells.isin(["", "-"]).all(axis=1)]
     if len(cells) < 2:
         raise InputError(f"{path} needs a header and at least one row.")
     return pd.DataFrame(cells)

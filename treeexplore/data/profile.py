@@ -83,6 +83,15 @@ class Profile:
             values[-1] = self.maximum
         return values
 
+    def outline(self, low: float, high: float, n_bars: int) -> tuple[Array, Array]:
+        """The x and the weight along the top of a histogram, from zero back to zero."""
+        bins = np.linspace(low, high, n_bars + 1)
+        if self.type.is_whole:  # bins that hold equally many whole numbers
+            width = np.ceil((high - low) / n_bars)
+            bins = np.arange(np.ceil(low) - 0.5, high + width, width)
+        counts = np.histogram(self.values, bins, weights=self.weights)[0]
+        return np.repeat(bins, 2).clip(low, high), np.r_[0, np.repeat(counts, 2), 0]
+
     def usual_range(self) -> tuple[float, float]:
         """The range to draw: all of it, less any thin tail that would squeeze the rest."""
         if not len(self.values):

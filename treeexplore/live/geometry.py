@@ -66,12 +66,8 @@ def geometry(axis: GridAxis) -> Geometry:
             np.bincount(nearest, profile.weights, len(order)),
             profile.missing,
         )
-        bins = np.linspace(*span, N_BARS + 1)
-        if profile.type.is_whole:  # bins that hold equally many whole numbers
-            width = np.ceil((span[1] - span[0]) / N_BARS)
-            bins = np.arange(np.ceil(span[0]) - 0.5, span[1] + width, width)
-        counts = np.histogram(profile.values, bins, weights=profile.weights)[0]
-        bar_x, bar_y = np.interp(np.repeat(bins, 2), span, room), np.r_[0, np.repeat(counts, 2), 0]
+        bar_x, bar_y = profile.outline(*span, N_BARS)
+        bar_x = np.interp(bar_x, span, room)
         if len(missing):
             x, point = np.r_[x, 0.9, _MISSING_X], np.r_[point, -1, missing, missing]
             ticks = [*(tick for tick in ticks if tick[0] < 0.8), (0.96, "missing")]

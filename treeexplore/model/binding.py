@@ -178,6 +178,8 @@ def _first_fits(
     def fits(labels: Labels, i: int) -> bool:
         if columns[i].type.kind == "label":
             return not set(labels).isdisjoint(columns[i].labels)
+        if columns[i].gaps.all():
+            return features[i].categorical
         if not all(map(is_number, labels)) or columns[i].type.kind == "date":
             return False
         known = np.isin(columns[i].values[~columns[i].gaps], np.array(labels, dtype=float))

@@ -116,7 +116,8 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
             (handle,) = ax.plot(x, value[cell], color=colour, linewidth=2)
             if one.band is not None:
                 low, high = (side[k][cell] for side in one.band)
-                ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+                band = ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+                handle = (band, handle)
             for gap in missing:
                 bar = None if error is None else error[:, [gap]]
                 ax.errorbar(
@@ -128,7 +129,7 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
             handles.append(handle)
             names.append(literal(", ".join(filter(None, parts))))
     if handles:
-        ax.legend(handles[:16], names[:16], frameon=False, fontsize="small")
+        ax.legend(handles[:16], names[:16], framealpha=0.85, edgecolor="none", fontsize="small")
     ax.spines[["top", "right"]].set_visible(False)
     if axis.is_categorical:
         _label_categories(ax.xaxis, axis)
@@ -145,13 +146,10 @@ def _curves(ax: Any, scene: Scene, series: Sequence[Series], chosen: list[int]) 
 def _histogram(ax: Any, axis: GridAxis, edges: Array) -> None:
     """All of X, along the bottom, under a margin made for it."""
     assert axis.profile is not None
-    counts, bins = np.histogram(
-        axis.profile.values, 60, (edges[0], edges[-1]), weights=axis.profile.weights
-    )
+    x, counts = axis.profile.outline(edges[0], edges[-1], 60)
     low, high = ax.get_ylim()
     ax.set_ylim(low - 0.12 * (high - low), high)
-    heights = np.repeat(0.1 * counts / max(counts.max(), 1e-300), 2)
-    x = _places(axis, np.repeat(bins, 2)[1:-1])
+    x, heights = _places(axis, x), 0.1 * counts / (counts.max() or 1)
     ax.fill_between(x, heights, transform=ax.get_xaxis_transform(), color="0.8", linewidth=0)
 
 
