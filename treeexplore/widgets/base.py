@@ -148,7 +148,10 @@ def x_axis(scale: Any, ticks: list[tuple[float, str]], *, are_labels: bool, titl
             np.format_float_positional(x, trim="-"): t for x, t in zip(places, texts, strict=True)
         },
         tick_rotate=-45 * slanted,
-        tick_style={"font-size": "10px", "text-anchor": "end" if slanted else "middle"},
+        tick_style={
+            "font-size": "10px",
+            **({"text-anchor": "end", "translate": "-7px 0"} if slanted else {}),
+        },
     )
 
 
