@@ -66,7 +66,9 @@ def cluster():
                     explorer = te.Explorer(
                         model, dd.read_parquet(f"{folder}/{n}-*.parquet"), split=split
                     )
-                    explorer.dependences(grid=2)  # sends the model, and profiles the columns
+                    timed(
+                        lambda e=explorer: e.dependences(grid=2)
+                    )  # sends the model, profiles the columns
                     spent, results = timed(lambda e=explorer, w=wanted: e.dependences(w, grid=20))
                     expected = te.Explorer(model, X).dependence(wanted[0], grid=20)
                     agree(results[wanted[0]].values, expected.values, 1e-9)

@@ -264,3 +264,14 @@ def test_the_self_check_allows_for_float32_sums_that_cancel():
     model = xgboost.XGBRegressor(n_estimators=300, n_jobs=1).fit(X, 1e6 * X[0])
     with warnings.catch_warnings(action="error"):
         assert te.Explorer(model, X).method == "shortcircuit"
+
+
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_a_column_that_is_both_encoded_and_scaled(people, unknown):
+    X = people[0][["age"]] // 10
+    steps = compose.make_column_transformer(
+        (prep.OneHotEncoder(handle_unknown=unknown), ["age"]), (prep.StandardScaler(), ["age"])
+    )
+    model = make_pipeline(steps, tree.DecisionTreeRegressor(random_state=0)).fit(X, people[1])
+    result = check_model(model, X, grid=None).dependence("age")
+    assert set(result.grid[0]) >= set(X["age"])

@@ -159,6 +159,16 @@ export function drawTraces(context, view, ink) {
   context.drawImage(layer, 0, 0, view.width, view.height);
 }
 
+/** Marks a feature's cut points in each of its cells. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} feature @param {string} colour */
+export function drawCutPoints(context, view, feature, colour) {
+  context.fillStyle = colour;
+  for (const level of view.columns.includes(feature) ? view.levels : []) {
+    const places = new Set();
+    view.each(level, (i) => view.scene.feature[i] === feature && places.add(Math.round(view.x(i))));
+    for (const x of places) context.fillRect(x - 0.5, view.y(level) - 2, 1.5, 4);
+  }
+}
+
 /** Strokes the way from the root to a split. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} split @param {string} colour */
 export function drawPath(context, view, split, colour) {
   Object.assign(context, { strokeStyle: colour, lineWidth: 2.5, lineCap: "round" });

@@ -23,22 +23,33 @@ export const TRACE = {
 export class Scene {
   /** @param {any} data */
   constructor(data) {
-    this.split = unpack(data.split);
     this.feature = unpack(data.feature);
-    this.depth = unpack(data.depth);
     this.position = new Float32Array(unpack(data.position)).map((steps) => steps / 65535);
-    this.parent = unpack(data.parent);
-    this.side = unpack(data.side);
     this.rule = unpack(data.rule); // empty if no split has one
     this.threshold = unpack(data.threshold);
-    this.tree = unpack(data.tree);
+    this.size = this.feature.length;
+    this.parent = new Int32Array(this.size).fill(-1);
+    this.side = new Uint8Array(this.size);
+    this.depth = new Uint16Array(this.size);
+    this.tree = new Int32Array(this.size);
+    // The roots come first; then each split's children, in their parents' order.
+    const [rootTrees, sides] = [unpack(data.rootTrees), unpack(data.sides)];
+    this.tree.set(rootTrees);
+    for (let i = 0, child = rootTrees.length; i < this.size; i++) {
+      for (let side = 0; side < 2; side++) {
+        if (!((sides[i] >> side) & 1)) continue;
+        this.parent[child] = i;
+        this.side[child] = side;
+        this.depth[child] = this.depth[i] + 1;
+        this.tree[child++] = this.tree[i];
+      }
+    }
     this.rules = /** @type {string[][]} */ (data.rules);
     this.titles = /** @type {string[]} */ (data.titles);
     this.axes = /** @type {Record<number, Axis | undefined>} */ (data.axes);
     this.models = /** @type {[string, number][]} */ (data.models);
     this.slot = /** @type {number} */ (data.slot);
     this.totals = /** @type {{splits: number, features: number, levels: number}} */ (data.totals);
-    this.size = this.split.length;
     /** Where each level begins, then where the last one ends. */
     this.levelStarts = [0];
     for (let i = 1; i <= this.size; i++)

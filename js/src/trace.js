@@ -4,7 +4,7 @@ import { element, onChange, painter, pointer, prepare, readTheme, save, tooltip 
 import { swatches } from "./legend.js";
 import { clickableTable } from "./table.js";
 import { traceToolbar } from "./trace-controls.js";
-import { drawGrid, drawPath, drawTraces } from "./trace-draw.js";
+import { drawCutPoints, drawGrid, drawPath, drawTraces } from "./trace-draw.js";
 import { describeCell, describeSplit } from "./trace-query.js";
 import { Scene, TRACE, Viewport } from "./trace-scene.js";
 import { treeDiagram } from "./tree-diagram.js";
@@ -98,10 +98,9 @@ export function renderTrace({ model, el }) {
     down.hidden = scene.nLevels <= TRACE.mostLevels;
     view = new Viewport(scene, order, stage.clientWidth, scroll);
     rows = { title: model.get("_rows").title, counts: unpack(model.get("_rows").counts) };
-    const [byRows, chosen] = [model.get("weight") === "rows", new Set(model.get("selected"))];
-    const selected = [];
-    for (let i = 0; chosen.size && i < scene.size; i++)
-      if (chosen.has(scene.split[i])) selected.push(i);
+    const byRows = model.get("weight") === "rows";
+    /** @type {number[]} */
+    const selected = model.get("_marked");
     const ink = {
       weight: (/** @type {number} */ i) => (byRows ? rows.counts[i] : 1),
       entry: unpack(colours.entry),
@@ -117,6 +116,7 @@ export function renderTrace({ model, el }) {
     context.globalAlpha = selected.length || isStale ? 0.35 : 1;
     drawTraces(context, view, ink);
     context.globalAlpha = 1;
+    drawCutPoints(context, view, model.get("_highlighted"), theme.mark);
     const trees = new Set(selected.map((i) => scene.tree[i]));
     if (trees.size)
       drawTraces(context, view, {
@@ -208,11 +208,7 @@ export function renderTrace({ model, el }) {
     }
     const isClick = Math.hypot(to.x - from.x, to.y - from.y) < 4;
     const found = isClick ? [view.nearest(from)].filter((i) => i >= 0) : view.inBox(from, to);
-    save(
-      model,
-      "selected",
-      found.map((i) => scene.split[i]),
-    );
+    save(model, "_marked", found);
   }
 
   overlay.onpointerdown = (event) => {
@@ -280,7 +276,7 @@ export function renderTrace({ model, el }) {
     "_highlighted",
     "_notice",
     "_is_stale",
-    "selected",
+    "_marked",
     "weight",
     "opacity",
   ];

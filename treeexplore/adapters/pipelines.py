@@ -265,8 +265,7 @@ class _Rewrite:
             is_set = inner.features[c].categorical
             rules[c] = np.arange(inner.features[c].n_codes) + 0.5 if is_set else np.unique(own)
         finite = np.zeros(0) if column is None else column.values[np.isfinite(column.values)]
-        span = (float(finite.min()), float(finite.max())) if len(finite) else None
-        found = crossings(self._steps, i, rules, span)
+        found = crossings(self._steps, i, rules, np.unique(finite).astype(float))
         for c, (raw, _) in found.items():
             if not inner.features[c].categorical:
                 here = nodes[inner.feature[nodes] == c]

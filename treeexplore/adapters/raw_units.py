@@ -11,12 +11,14 @@ _MAGNITUDES = np.geomspace(1.1e-9, 1.1e15, 400)
 
 
 def crossings(
-    steps: Steps, feature: int, thresholds: dict[int, Array], span: tuple[float, float] | None
+    steps: Steps, feature: int, thresholds: dict[int, Array], seen: Array
 ) -> dict[int, tuple[Array, Array]]:
     """For each model column with sorted thresholds, all of them derived from one raw feature:
     (thresholds,) the ``t`` that makes the rule ``raw <= t``, NaN where no such rule is the same;
-    and every raw value at which one of the rules changes."""
-    usual = np.linspace(*span, 500) if span else np.zeros(0)
+    and every raw value at which one of the rules changes. ``seen`` holds the distinct finite
+    values of the raw column, ascending, if there is a table."""
+    usual = seen[:: 1 + len(seen) // 500]  # an encoder answers to these very values
+    usual = np.append(usual, np.linspace(seen[0], seen[-1], 500) if len(seen) else seen)
     ranges = [np.r_[-_MAGNITUDES, 0, _MAGNITUDES, usual], np.r_[_MAGNITUDES, usual], usual]
     ranges = [np.unique(probes) for probes in ranges if len(probes)]
     for probes in ranges:
@@ -26,7 +28,7 @@ def crossings(
             periodic = any(
                 len(brackets[c][0]) > MAX_CROSSINGS * len(cuts) for c, cuts in thresholds.items()
             )
-            if not periodic or (span and probes is ranges[-1]):
+            if not periodic or (len(seen) and probes is ranges[-1]):
                 return {
                     c: _refine(steps, feature, c, cuts, probes, values[c], *brackets[c])
                     for c, cuts in thresholds.items()

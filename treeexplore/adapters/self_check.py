@@ -97,7 +97,7 @@ def _probes(forest: Forest, binding: Binding, codes: Array, rng: np.random.Gener
                 edits.append((row, index, np.nan))
             if numeric and not forest.coder.is_derived(index):  # a step may not take zero
                 edits.append((row, index, 0.0))
-        elif numeric and abs(threshold) < 1e30:
+        elif numeric and abs(threshold) < 1e30:  # NaN where a pipeline has no simple rule
             edits += [(row, index, threshold), (row, index, np.nextafter(threshold, np.inf))]
     return edits
 

@@ -197,7 +197,7 @@ def _trace(member: Member) -> dict[str, Any]:
     is_local = isinstance(member.source, LocalSource)
     rows = member.rows_at_nodes() if is_local else member.forest.cover
     return {
-        "selected": [],
+        "_marked": [],
         "color": by,
         "weight": "rows",
         "opacity": 1,

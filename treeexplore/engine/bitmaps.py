@@ -61,7 +61,7 @@ class BitmapWalk:
         self.leaf_bitmaps = place.take(plan.leaf_states)  # (leaves,)
 
     def fill(self, block: Block, room: int) -> Array:
-        """(room, words) all ``size`` bitmaps and some spare, valid until this thread's next walk."""
+        """(room, words) the bitmaps and some spare, valid until this thread's next walk."""
         write_tests = self._test_writer(block)
         arena = scratch("arena", (room, block.n_words), np.uint64)
         arena[0], arena[1] = 0, block.everyone

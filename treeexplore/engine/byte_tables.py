@@ -70,6 +70,9 @@ class RowSums:
         """``out`` is (targets, 64 * words)."""
         for start, members in self._families:
             _write_numbers(arena, members, start)
+        lines = MAX_BUNDLE + min(TILE_LOOKUPS // out.shape[1], 127)
+        index = scratch("index", (lines, out.shape[1]), "<i8")
+        index[:] = 256 * np.arange(lines)[:, None]
         for bundle in self._bundles:
             n_targets, n_bytes = bundle.target.shape
             per_tile = min(1 + TILE_LOOKUPS // (n_bytes * out.shape[1]), 1 + 127 // n_bytes)
@@ -80,7 +83,7 @@ class RowSums:
                 for tile in blocks(len(target), per_tile):
                     tables, own = weights[tile].reshape(-1, 8) @ BYTE_BITS, table[tile].ravel()
                     tables[own >= 0] = self._tables[own[own >= 0]]
-                    out[target[tile, 0]] += _look_up(planes[:, tile], tables)
+                    out[target[tile, 0]] += _look_up(planes[:, tile], tables, index)
 
     def _number_families(
         self, first: Array, sizes: Array, target: Array, source: Array, weight: Array
@@ -147,12 +150,15 @@ def _transpose(planes: Array) -> None:
         low ^= change
 
 
-def _look_up(planes: Array, tables: Array) -> Array:
-    """From (8, n, bytes, words) transposed planes and (n * bytes, 256) tables, (n, rows) sums."""
+def _look_up(planes: Array, tables: Array, index: Array) -> Array:
+    """From (8, n, bytes, words) transposed planes and (n * bytes, 256) tables, (n, rows) sums.
+
+    Line i of ``index`` holds 256 * i, so writing its lowest bytes makes it point into table i.
+    """
     _, n, n_bytes, n_words = planes.shape
-    index = scratch("index", (n, n_bytes, 8, 8 * n_words), np.intp)
-    np.copyto(index, planes.view(np.uint8).transpose(1, 2, 0, 3))
-    index += 256 * np.arange(n * n_bytes).reshape(n, n_bytes, 1, 1)
+    index = index[: n * n_bytes]
+    lowest = index.view(np.uint8)[:, :: index.itemsize].reshape(n, n_bytes, 8, 8 * n_words)
+    np.copyto(lowest, planes.view(np.uint8).transpose(1, 2, 0, 3))
     found = scratch("found", (n, n_bytes, 64 * n_words), np.float64)
     tables.take(index.reshape(found.shape), out=found, mode="wrap")
     sums: Array = found.sum(axis=1)

@@ -99,7 +99,7 @@ def choose_axes(
         points: Any
         if is_categorical:
             points = _categories(binding, index, forest, profile, None if count is None else limit)
-        elif forest is not None and (count is None or not len(profile.values)):
+        elif forest and _knows_steps(forest, index) and (count is None or not len(profile.values)):
             points, starts = _steps(model_cuts(forest, binding, index), profile, limit)
         else:
             limit = limit if count or grid == "steps" else min(limit, NAIVE_POINTS - has_gaps)
@@ -129,6 +129,12 @@ def model_cuts(forest: Forest, binding: Binding, index: int) -> Array:
     if (span := binding.features[index].missing_range) and len(cuts):
         cuts = np.union1d(cuts, [np.nextafter(span[0], -np.inf), span[1]])
     return cuts[np.abs(cuts) < _FAR]
+
+
+def _knows_steps(forest: Forest, index: int) -> bool:
+    """Not so where a pipeline's steps reject the values in between those of the data."""
+    coder = forest.coder
+    return bool(len(coder.cuts(index)) or not len(coder.channels(index)))
 
 
 def _given(kind: ColumnType, values: Any, profile: Profile) -> Column:

@@ -23,16 +23,17 @@ def layout_scene(splits: Splits, layout: Layout) -> dict[str, Any]:
     boxes: dict[int, dict[int, Any]] = {}
     for (feature, depth), shares in layout.boxes.items():
         boxes.setdefault(feature, {})[depth] = packed(np.round(255 * shares), "u1")
+    # The order of the layout fixes each split's parent, side, depth and tree, given which of its
+    # own sides lead on. Sending only that halves the message.
+    children = np.flatnonzero(layout.parent >= 0)
+    sides = np.bincount(layout.parent[children], 1 << layout.side[children], len(layout.split))
     return {
-        "split": packed(layout.split, "i4"),
-        "feature": packed(layout.feature, "u2" if len(splits.features) < 1 << 16 else "i4"),
-        "depth": packed(layout.depth, "u2"),
+        "rootTrees": packed(splits.any_tree[layout.split[layout.parent < 0]], "i4"),
+        "sides": packed(sides, "u1"),
+        "feature": packed(layout.feature, "u1" if len(splits.features) <= 256 else "i4"),
         "position": packed(np.round(65535 * layout.position), "u2"),
-        "parent": packed(layout.parent, "i4"),
-        "side": packed(layout.side, "u1"),
         "rule": packed(layout.rule if (layout.rule >= 0).any() else [], "i4"),
         "threshold": packed(splits.threshold[layout.split], "f4"),
-        "tree": packed(splits.any_tree[layout.split], "u2" if splits.n_trees < 1 << 16 else "i4"),
         "rules": layout.rules,
         "slot": SLOT,
         "titles": [feature.title for feature in splits.features],
@@ -56,7 +57,10 @@ def layout_scene(splits: Splits, layout: Layout) -> dict[str, Any]:
 
 
 def colour_scene(colouring: Colouring) -> dict[str, Any]:
-    return {**colouring._asdict(), "entry": packed(colouring.entry, "u1")}
+    return {
+        **colouring._asdict(),
+        "entry": packed(colouring.entry if colouring.names else [], "u1"),
+    }
 
 
 def rows_scene(rows: Array, title: str) -> dict[str, Any]:

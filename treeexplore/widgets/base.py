@@ -63,13 +63,13 @@ def put(widget: Any, **traits: Any) -> None:
     if not changes:
         return
     widget._traits_put = {*getattr(widget, "_traits_put", ()), *changes}
-    widget._put_by = threading.get_ident()
+    outer, widget._put_by = getattr(widget, "_put_by", None), threading.get_ident()
     try:
         with widget.hold_sync():
             for name, value in changes.items():
                 setattr(widget, name, value)
     finally:
-        widget._put_by = None
+        widget._put_by = outer if outer == threading.get_ident() else None
 
 
 def is_being_put(widget: Any) -> bool:

@@ -24,7 +24,7 @@ from treeexplore.trace.members import Member, read_members
 from treeexplore.trace.ordering import count_crossings, fewer_crossings
 from treeexplore.trace.splits import Splits
 from treeexplore.trace.subgroups import recurring_subgroups
-from treeexplore.widgets.base import ScriptWidget, put
+from treeexplore.widgets.base import ScriptWidget, is_being_put, put
 
 FIGURE_COLUMNS = 14
 
@@ -70,6 +70,7 @@ class TracePlot(ScriptWidget):
     trees = traitlets.Any(None).tag(sync=True)  # (first, last) within each model, or None for all
 
     _only_class = traitlets.Int(-1).tag(sync=True)
+    _marked = traitlets.List[int]().tag(sync=True)  # the selection, as positions in the layout
     _order = traitlets.List[int]().tag(sync=True)
     _scene = traitlets.Dict().tag(sync=True)
     _colours = traitlets.Dict().tag(sync=True)
@@ -112,6 +113,8 @@ class TracePlot(ScriptWidget):
         self.observe(self._lay_out, ["max_depth", "trees", "_only_class"])
         self.observe(self._colour, "color")
         self.observe(self._open_tree, "selected")
+        self.observe(self._mark, "selected")
+        self.observe(self._select_marked, "_marked")
         self.on_msg(self._receive)
 
     @cached_property
@@ -237,10 +240,18 @@ class TracePlot(ScriptWidget):
         if self._only_class >= 0:
             kept &= splits.with_ancestors(colours.majority_class(splits) == self._only_class)
         self._layout = lay_out(splits, kept)
-        with self.hold_sync():  # the three must reach the browser together
+        with self.hold_sync():  # these must reach the browser together
             self._scene = scene.layout_scene(splits, self._layout)
             self._rows = scene.rows_scene(self._drawn_rows(), self._rows_title)
             self._colour()
+            self._mark()
+
+    def _mark(self, _: Any = None) -> None:
+        put(self, _marked=np.flatnonzero(np.isin(self._layout.split, self.selected)).tolist())
+
+    def _select_marked(self, _: Any) -> None:
+        if not is_being_put(self):
+            self.selected = self._layout.split[self._marked]
 
     def _colour(self, _: Any = None) -> None:
         self._colouring = colours.colour(
