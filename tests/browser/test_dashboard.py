@@ -27,8 +27,12 @@ SETUP = "import treeexplore as te\nfrom tests.browser.scenes import fitted\nmode
 
 def brush(page, name, start, end):
     drag(page, card(page, name).locator(".treeexplore-brush .overlay"), start, end)
-    expect(card(page, name).locator("input").last).not_to_have_value("")  # set on release
-    return bounds(page, name)
+    boxes = card(page, name).locator("input").all()
+    for box in boxes:
+        expect(box).not_to_have_value("")  # set on release, just before the chip
+    low, high = (float(box.input_value()) for box in boxes)
+    expect(page.locator(".treeexplore-chips")).to_contain_text(f"{low:g} ≤ {name} ≤ {high:g}")
+    return low, high
 
 
 def drag_combine_and_clear(page):

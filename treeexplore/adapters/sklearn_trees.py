@@ -224,7 +224,7 @@ def _with_limits(inputs: Inputs, model: Any, member: Any) -> Inputs:
         replace(feature, accepts_missing=allows_nan, accepts_huge=compares_anything)
         for feature in inputs.features
     )
-    return replace(inputs, features=features)
+    return replace(inputs, features=features, rejects_sparse_gaps=True)
 
 
 def _left_sets(words: Array, kind: Array, n_codes: int) -> Array:

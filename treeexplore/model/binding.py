@@ -108,6 +108,9 @@ def bind(inputs: Inputs, table: Table) -> Binding:
         features = _place_label_lists(inputs, columns)
         features = [_find_labels(inputs, *pair) for pair in zip(features, columns, strict=True)]
         inputs = replace(inputs, features=tuple(features), label_lists=())
+    if table.is_sparse and inputs.rejects_sparse_gaps:
+        features = [replace(feature, accepts_missing=False) for feature in inputs.features]
+        inputs = replace(inputs, features=tuple(features))
     rounds = inputs.rounds_integer_arrays and not table.has_names and table.data.dtype.kind != "f"
     return Binding(inputs, positions, types, not table.has_names, as_codes, rounds, table.is_sparse)
 

@@ -103,6 +103,7 @@ class Inputs:
     named: bool = True  # otherwise columns match by position
     arrays_hold_codes: bool = False  # a table without names has codes in place of labels
     absent_is_missing: bool = False  # in a sparse matrix
+    rejects_sparse_gaps: bool = False  # NaN in a sparse matrix
     rounds_integer_arrays: bool = False  # to float32
     uses_own_codes: bool = False  # a category column of a feature without labels
     label_lists: tuple[tuple[Hashable, ...], ...] = ()  # in column order, columns unknown
