@@ -41,8 +41,9 @@ def drag_combine_and_clear(page):
     assert where["age"] == pytest.approx((30, 55), abs=1)
     check_overview(page, where)
     where["hours"] = brush(page, "hours", 0.4, 0.8)
-    for bar in (2, 1):
-        card(page, "town").locator("rect.bar").nth(bar).click()
+    ticks = [text[:4] for text in card(page, "town").locator(".tick").all_text_contents()]
+    for label in ("Leeds", HOSTILE):
+        card(page, "town").locator("rect.bar").nth(ticks.index(label[:4])).click()
     where["town"] = ["Leeds", HOSTILE]
     check_overview(page, where)
     check_focused_curve(page, "hours", where)
