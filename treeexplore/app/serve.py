@@ -93,7 +93,6 @@ def serve(
             "--Voila.port_retries=0",
             f"--Voila.auto_token={token}",
             "--Voila.log_level=ERROR",
-            '--Voila.tornado_settings={"websocket_ping_timeout": 30000}',  # its default only warns
             "--VoilaConfiguration.extension_denylist=bqplot-gl",  # it breaks the brushes
             # Voila does not end a kernel when its page closes, so idle ones have to be culled.
             f"--MappingKernelManager.cull_idle_timeout={idle_seconds}",
