@@ -101,10 +101,8 @@ class CurveScorer:
         """(outputs, points, rows), given the block's (outputs, rows) plain scores."""
         if not len(self._axis.channels):
             return plain[:, None].copy()
-        curves, own = (
-            self._jumps.scores(block),
-            block.codes[self._axis.channels[0]],
-        )
+        curves = self._jumps.scores(block)
+        own = block.codes[self._axis.channels[0]]
         shift = plain - curves[:, own, np.arange(block.n_rows)]
         curves = curves[:, self._axis.codes[0]]
         curves += shift[:, None]

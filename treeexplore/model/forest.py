@@ -108,6 +108,11 @@ class Forest(Nodes):
     def features(self) -> tuple[Feature, ...]:
         return self.inputs.features
 
+    @property
+    def absent(self) -> float:
+        """The value of an entry that a sparse matrix does not store."""
+        return self.inputs.absent
+
     @cached_property
     def coder(self) -> Coder:
         return Coder(self, self.inputs, len(self.outputs), self.derived)

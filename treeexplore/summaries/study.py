@@ -52,7 +52,7 @@ def open_source(
     check_choice("missing", missing, ("model", "weighted"))
     check_choice("split", split, ("rows", "summaries", "trees"))
     opened = open_model(model, allow_pickle=allow_pickle)
-    absent = opened.inputs.absent if isinstance(opened, Forest) else opened.absent
+    absent = opened.absent
     if is_dask(X):
         from treeexplore.summaries import cluster  # noqa: PLC0415 - imports Dask
 

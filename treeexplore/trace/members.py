@@ -30,11 +30,8 @@ class Member:
     @cached_property
     def means(self) -> Array:
         """(nodes, width) the mean of the leaves below each node, by training weight."""
-        value = self.forest.value
-        totals = self.forest.sum_below(
-            np.column_stack([value * self._weight[:, None], self._weight])
-        )
-        means: Array = totals[:, :-1] / totals[:, -1:]
+        totals = self.forest.sum_below(self.forest.value * self._weight[:, None])
+        means: Array = totals / self._weight_below[:, None]
         return means
 
     @cached_property
@@ -43,7 +40,7 @@ class Member:
         forest = self.forest
         splits = np.flatnonzero(forest.feature >= 0)
         left, right = forest.children.take(splits, axis=0).T
-        weight = forest.sum_below(self._weight)
+        weight = self._weight_below
         gain = ((self.means[left] - self.means[right]) ** 2).sum(axis=1)
         gain *= (
             weight[left]
@@ -88,6 +85,10 @@ class Member:
     def _weight(self) -> Array:
         return np.where(self.forest.cover > 0, self.forest.cover, 1e-6)
 
+    @cached_property
+    def _weight_below(self) -> Array:
+        return self.forest.sum_below(self._weight)
+
 
 def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Member]:
     """From one model, or a list or dict of them."""
@@ -104,7 +105,7 @@ def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Mem
                 Member(name, Shortcircuit(forest, Binding.without_table(forest.inputs)), None)
             )
             continue
-        absent = opened.inputs.absent if isinstance(opened, Forest) else opened.absent
+        absent = opened.absent
         if (absent == 0) not in tables:
             tables[absent == 0] = Table(X, absent=absent)
         part = Part(tables[absent == 0], None)
