@@ -18,10 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["bitmaps", "pairs"])
+@pytest.fixture(params=["bitmaps", "tiles", "pairs"])
 def walk(request, monkeypatch):
-    """Runs a test on each of the engine's two walks, whatever the size of the trees."""
-    monkeypatch.setattr(walks, "SMALL_TREE_NODES", 0 if request.param == "pairs" else 1 << 30)
+    """Runs a test on each of the engine's walks, whatever the size of the trees."""
+    monkeypatch.setattr(walks, "SMALL_TREE_NODES", 1 << 30 if request.param == "bitmaps" else 0)
+    monkeypatch.setattr(walks, "MIN_TILE_SHARE", -1 if request.param == "tiles" else 2)
     monkeypatch.setattr(walks, "PAIR_COST", 0)
 
 

@@ -1,20 +1,24 @@
 """The engine against brute force, on random trees, rows, slices and grids."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
-from treeexplore.engine import corners, pairs, rows, totals
+from treeexplore.engine import corners, pairs, rows, tiles, totals
+from treeexplore.engine.digits import Digits
 from treeexplore.engine.dominance import dominated_sums
+from treeexplore.engine.memory import pack
 
 LABELS = ["p", "q", "r", "s"]
 NUMBERS = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, np.inf]  # rows and thresholds share these
@@ -193,6 +197,8 @@ def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spre
         (totals, "BATCH_BYTES", 100_000),
         (totals, "KEPT_LEAF_STATES", 0),
         (pairs, "FRONTIER", 512),
+        (tiles, "PIECE_TILES", 50),
+        (tiles, "MAX_STEP_TILES", 150),
         (corners, "MAX_TERMS", 300),
     ]:
         monkeypatch.setattr(module, name, value)
@@ -204,6 +210,34 @@ def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spre
     wanted = [0, 3, *itertools.combinations(range(3), 2)]
     for result in te.Explorer(model, X).dependences(wanted, grid=4, spread=spread).values():
         check(result, model, X)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_deep_trees_with_sets_and_gaps_over_several_tiled_blocks(walk, monkeypatch, weighted):
+    monkeypatch.setattr(rows, "MAX_TILED_ROWS", 1100)
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "c"])
+    X["kind"] = pd.Categorical(rng.integers(12, size=len(X)))
+    y = X["a"] * (X["kind"].cat.codes % 3) + X["b"] + rng.normal(size=len(X))
+    X = X.mask(rng.random(X.shape) < 0.1)
+    model = LGBMRegressor(n_estimators=3, num_leaves=300, min_child_samples=2, verbose=-1).fit(X, y)
+    weights = rng.random(len(X)) if weighted else None
+    explorer = te.Explorer(model, X, weights)
+    for result in explorer.dependences(["a", "kind", ("b", "c")], grid=4).values():
+        check(result, model, X, weights)
+
+
+@pytest.mark.parametrize("top", [1, 2, 3, 16, 255, 256, 1000, 70_000])
+def test_digit_lines_answer_every_cut(top):
+    trees = SimpleNamespace(is_set=np.zeros(2, bool), missing_code=np.array([top, 1 + top // 3]))
+    codes = np.random.default_rng(top).integers(trees.missing_code[:, None] + 1, size=(2, 128))
+    digits = Digits(trees)
+    lines = digits.fill(codes.astype(np.min_scalar_type(top)), np.ones((digits.n_lines, 2), "u8"))
+    assert not lines[0].any()
+    for channel, size in enumerate(trees.missing_code):
+        low, high = digits.lines_for(np.full(size, channel), np.arange(size))
+        expected = pack(codes[channel] <= np.arange(size)[:, None])
+        assert np.array_equal(lines[low] & lines[high + 1] | lines[high], expected)
 
 
 def test_a_chain_a_thousand_levels_deep(walk):

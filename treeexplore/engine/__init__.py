@@ -3,8 +3,9 @@
     trees       the ensemble over integer codes, and the meaning of a split
     plan        the states (node, freed features) that a set of summaries needs
     bitmaps     which rows reach each state, one bit a row (shallow trees)
-    pairs       the same as (state, row) pairs (deep trees)
-    walks       the choice between the two, and the cut of the ensemble into chunks
+    tiles       the same without the bitmaps' empty stretches (counts in deep trees)
+    pairs       the same as (state, row) pairs (the sparsest states)
+    walks       the choice between the three, and the cut of the ensemble into chunks
     corners     each leaf's box on the grid, as terms of a running sum
     totals      sums over rows, from counts
     per_row     one result a row, from bitmaps (through byte_tables) or pairs

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treeexplore.arrays import Array, blocks, expand, offsets, runs
-from treeexplore.engine.block import BYTE_BITS, TILE_BYTES, scratch
+from treeexplore.engine.block import BYTE_BITS
+from treeexplore.engine.memory import TILE_BYTES, scratch
 
 TILE_LOOKUPS = 1 << 17
 MAX_BUNDLE = 24

@@ -1,6 +1,6 @@
 """The walk for deep trees, whose bitmaps would be nearly empty: arrays of (state, row) pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class PairWalk:
             if len(pairs[0]):
                 stack.append(pairs)
 
-    def count(self, row_blocks: list[Block]) -> Array:
+    def count(self, row_blocks: Iterable[Block]) -> Array:
         """(leaves,) the rows, or their weight, at each leaf state."""
         counts = np.zeros(self.n_leaves)
         for block in row_blocks:

@@ -7,9 +7,10 @@ import numpy as np
 
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
-from treeexplore.engine.block import Block, release_scratch, scratch
+from treeexplore.engine.block import Block
 from treeexplore.engine.byte_tables import RowSums
 from treeexplore.engine.corners import Axis, Grid, running_sums
+from treeexplore.engine.memory import release_scratch, scratch
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Summary
 from treeexplore.engine.rows import Rows, even_runs
@@ -52,11 +53,13 @@ class RowScorer:
                 terms = terms.take(terms.target % grid.n_cells > 0)
             if isinstance(prepared.walk, PairWalk):
                 return _FromPairs(prepared.walk, terms)
+            assert isinstance(prepared.walk, BitmapWalk)
             tree = prepared.leaves.trees.tree.take(prepared.leaves.node.take(terms.leaf))
             return _FromBitmaps(prepared.walk, terms, tree, grid)
 
         wanted = np.unique(trees.tree[lattice.is_freed[trees.feature]]) if jumps_only else None
-        parts = list(in_parallel(prepare, ensemble.chunks(CHUNK_NODES * (1 + jumps_only), wanted)))
+        n_nodes = CHUNK_NODES * (1 + jumps_only) * (1 if ensemble.is_shallow else 4)
+        parts = list(in_parallel(prepare, ensemble.chunks(n_nodes, wanted)))
         self._from_bitmaps = [part for part in parts if isinstance(part, _FromBitmaps)]
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
 
@@ -165,9 +168,9 @@ class _FromBitmaps:
         family = (terms.target * (tree.max(initial=0) + 1) + tree) * 2 + terms.begins
         if len(grid.shapes[0]) > 1:  # with more axes, that holds only for the first point
             family[terms.target % grid.n_cells > 0] = -1
-        source = walk.leaf_bitmaps.take(terms.leaf)
+        source = walk.schedule.leaf_bitmaps.take(terms.leaf)
         self._walk = walk
-        self._sums = RowSums(terms.target, source, terms.amount, family, walk.size)
+        self._sums = RowSums(terms.target, source, terms.amount, family, walk.schedule.size)
 
     def add(self, block: Block, sums: Array) -> None:
         self._sums.add(self._walk.fill(block, self._sums.n_bitmaps), sums)

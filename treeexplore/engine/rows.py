@@ -1,9 +1,14 @@
 """Coded rows, served in blocks."""
 
+import threading
+from collections.abc import Iterator
+
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
 from treeexplore.engine.block import Block
+from treeexplore.engine.memory import aligned
+from treeexplore.engine.tiled_block import MAX_TILED_ROWS, TiledBlock
 from treeexplore.engine.walks import Ensemble
 from treeexplore.work import CORES
 
@@ -16,29 +21,60 @@ class Rows:
         """``codes`` is (channels, rows)."""
         self.ensemble, self.codes, self.weights = ensemble, codes, weights
         self.n_rows = int(codes.shape[1])
-        tests = ensemble.shared_tests
         self.bytes_per_row = 2 * codes.itemsize * len(codes) + 16 + 256 * (weights is not None)
-        self.bytes_per_row += (len(ensemble.digits) + len(tests or ())) // 8
-        self._keeps = self.bytes_per_row * self.n_rows <= KEPT_BYTES
-        self._usual = {(run.start, run.stop) for run in even_runs(self.n_rows)}
+        self.bytes_per_row += ensemble.n_lines // 8
         self.plain: Array | None = None  # (outputs, rows) scores, NaN until they are needed
-        self._kept: dict[tuple[int, int], Block] = {}
+        n_kept = self.n_rows * (self.bytes_per_row * self.n_rows <= KEPT_BYTES)
+        self._kept: dict[tuple[bool, int, int], Block | None] = {
+            (tiled, run.start, run.stop): None
+            for tiled in (False, True)
+            for run in counting_runs(n_kept, tiled=tiled)
+        }
 
-    def block(self, rows: Array) -> Block:
-        key = int(rows[0]), int(rows[-1]) + 1
-        is_usual = key in self._usual and np.array_equal(rows, np.arange(*key))
-        if is_usual and key in self._kept:
-            return self._kept[key]
-        codes = self.codes[:, slice(*key)] if is_usual else self.codes.take(rows, axis=1)
+    def block(self, rows: Array, *, tiled: bool = False) -> Block:
+        start, stop = int(rows[0]), int(rows[-1]) + 1
+        is_run = stop - start == len(rows) and np.array_equal(rows, np.arange(start, stop))
+        key = tiled, start, stop
+        if is_run and (block := self._kept.get(key)) is not None:
+            return block
+        codes = self.codes[:, start:stop] if is_run else self.codes.take(rows, axis=1)
         weights = None if self.weights is None else self.weights[rows]
-        block = Block(self.ensemble.trees, self.ensemble.digits, codes, weights)
-        if (tests := self.ensemble.shared_tests) is not None:
-            block.shared_bitmaps = tests.fill(
-                block, np.empty((len(tests), block.n_words), np.uint64)
-            )
-        if is_usual and self._keeps:
+        if tiled:
+            block = TiledBlock(self.ensemble.tiling, codes, weights)
+        else:
+            block = Block(self.ensemble.trees, self.ensemble.digits, codes, weights)
+            if (tests := self.ensemble.shared_tests) is not None:
+                shape = (len(tests), block.n_words)
+                block.shared_bitmaps = tests.fill(block, aligned(shape, np.uint64))
+        if is_run and key in self._kept:
             self._kept[key] = block
         return block
+
+
+class SharedBlocks:
+    """The blocks of some rows, for threads to share. Each is made by the first that needs it."""
+
+    def __init__(self, rows: Rows, which: Array, *, tiled: bool) -> None:
+        self._rows, self._tiled = rows, tiled
+        self._pieces = [which[run] for run in counting_runs(len(which), tiled=tiled)]
+        self._locks = [threading.Lock() for _ in self._pieces]
+        self._made: dict[int, Block] = {}
+
+    def starting_at(self, turn: int) -> Iterator[Block]:
+        """Neighbouring turns start far apart, so that they seldom wait for each other."""
+        n = len(self._pieces)
+        for i in np.roll(np.arange(n), -(turn * n // CORES)).tolist():
+            with self._locks[i]:
+                if i not in self._made:
+                    self._made[i] = self._rows.block(self._pieces[i], tiled=self._tiled)
+            yield self._made[i]
+
+
+def counting_runs(n_rows: int, *, tiled: bool) -> list[slice]:
+    """Tiled blocks are large: the more rows there are to sort, the more alike are a tile's."""
+    if not (tiled and n_rows):
+        return even_runs(n_rows)
+    return blocks(n_rows, -(-n_rows // -(-n_rows // MAX_TILED_ROWS)))
 
 
 def even_runs(n_rows: int, most: float = BLOCK_ROWS) -> list[slice]:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from treeexplore.arrays import Array, blocks, runs
-from treeexplore.engine.block import TILE_BYTES, Block, Digits, pack, scratch
+from treeexplore.engine.block import Block
+from treeexplore.engine.digits import Digits
+from treeexplore.engine.memory import TILE_BYTES, pack, scratch
 from treeexplore.engine.trees import CodedTrees
 
 
@@ -14,7 +16,8 @@ class Tests:
         self._keys, first = np.unique(_keys(trees, nodes), return_index=True)
         nodes = nodes[first]
         ordered = nodes[~trees.is_set[trees.channel[nodes]]]
-        self._digit_rows = np.stack(digits.rows_for(trees.channel[ordered], trees.cut[ordered]))
+        low, high = digits.lines_for(trees.channel[ordered], trees.cut[ordered])
+        self._digit_rows = np.stack([low, high + 1, high])
         self._gaps_go_left = np.where(trees.missing_left[ordered], trees.channel[ordered], -1)
         self.all_ordered = len(ordered) == len(nodes)
         # For each set channel, (tests / 8, codes) bytes that answer eight tests at a time.

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 
 from treeexplore.arrays import Array, weighted_blocks
-from treeexplore.engine.block import Block, release_scratch
 from treeexplore.engine.corners import Axis, Grid, running_sums
+from treeexplore.engine.memory import release_scratch
 from treeexplore.engine.plan import Lattice, Summary
-from treeexplore.engine.rows import Rows, even_runs
+from treeexplore.engine.rows import Rows, SharedBlocks, even_runs
+from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.walks import Ensemble, Prepared
 from treeexplore.work import advance, in_parallel
 
@@ -19,7 +22,8 @@ Result = TypeVar("Result")
 BATCH_BYTES = 160 << 20  # of prepared rows
 MAX_BATCH_BLOCKS = 64
 KEPT_LEAF_STATES = 1 << 20  # plans up to this total size are kept for the next call
-CHUNK_NODES = (16384, 6144, 2048)  # by the lattice's order: more states a node, fewer nodes
+# By the lattice's order: more states a node, fewer nodes. Deep trees have few rows at a state.
+SHALLOW_CHUNK_NODES, DEEP_CHUNK_NODES = (16384, 6144, 2048), (131072, 32768, 8192)
 
 
 class Counter:
@@ -34,7 +38,8 @@ class Counter:
     ) -> None:
         self.ensemble, self.summaries = ensemble, summaries
         self.lattice = Lattice(summaries, ensemble.trees.n_features)
-        self.chunks = ensemble.chunks(CHUNK_NODES[min(self.lattice.order, 2)])
+        sizes = SHALLOW_CHUNK_NODES if ensemble.is_shallow else DEEP_CHUNK_NODES
+        self.chunks = ensemble.chunks(sizes[min(self.lattice.order, 2)])
         self._grid = None if axes is None else Grid(ensemble.trees, self.lattice, axes)
         self._kept: dict[int, Prepared] = {}
         self._room = KEPT_LEAF_STATES
@@ -95,15 +100,15 @@ class Counter:
         sizes = np.array([len(piece) for _, piece in pieces])
         budget = BATCH_BYTES // rows.bytes_per_row
         for batch in weighted_blocks(np.maximum(sizes, budget / MAX_BATCH_BLOCKS), budget):
-            members: dict[int, list[Block]] = {}
-            made = in_parallel(rows.block, [piece for _, piece in pieces[batch]])
-            for (group, _), block in zip(pieces[batch], made, strict=True):
-                members.setdefault(group, []).append(block)
+            members: dict[int, dict[bool, SharedBlocks]] = {}
+            for group, own in groupby(pieces[batch], key=itemgetter(0)):
+                which = np.concatenate([piece for _, piece in own])
+                members[group] = {t: SharedBlocks(rows, which, tiled=t) for t in (False, True)}
 
-            def run(chunk: int, members: dict[int, list[Block]] = members) -> Result:
+            def run(chunk: int, members: dict[int, dict[bool, SharedBlocks]] = members) -> Result:
                 prepared = self.prepared(chunk)
-                # Neighbouring chunks start at opposite ends, and so share the making of tables.
-                counts = [prepared.walk.count(own[:: (-1) ** chunk]) for own in members.values()]
+                walk, tiled = prepared.walk, isinstance(prepared.walk, TileWalk)
+                counts = [walk.count(own[tiled].starting_at(chunk)) for own in members.values()]
                 return finish(prepared, np.stack(counts))
 
             for chunk, result in enumerate(in_parallel(run, range(len(self.chunks)))):

@@ -1,4 +1,4 @@
-"""Cuts an ensemble into chunks that fit the cache, and picks the cheaper walk for each."""
+"""Cuts an ensemble into chunks that fit the cache, and picks the cheapest walk for each."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -8,20 +8,24 @@ import numpy as np
 
 from treeexplore.arrays import Array, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
-from treeexplore.engine.block import Digits
 from treeexplore.engine.corners import EdgeCorners, Grid
+from treeexplore.engine.digits import Digits
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
 from treeexplore.engine.split_bitmaps import Tests
+from treeexplore.engine.tiled_block import Tiling
+from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.trees import CodedTrees
 
-Walk = BitmapWalk | PairWalk
+Walk = BitmapWalk | TileWalk | PairWalk
 
 SMALL_TREE_NODES = 1024  # up to here, bitmaps always win
 # Measured costs for one row, in units of carrying its bit through one state.
 PAIR_COST = 500  # moving a pair one level, allowing for uneven splits, which make paths longer
 TEST_COST = 1  # making its bit in one test's bitmap
 LEAF_COST = 12  # reading its bit at one leaf state, for a result of its own
+MIN_TILE_SHARE = 1 / 1024  # of the rows, at the average state: below it pairs count faster
+LINE_COST = 4  # making a line, as so many states
 MAX_SHARED_TESTS = 1 << 15
 
 
@@ -47,17 +51,28 @@ class Ensemble:
         tests = Tests(self.trees, self.digits, np.flatnonzero(self.trees.feature >= 0))
         return tests if len(tests) <= MAX_SHARED_TESTS else None
 
+    @cached_property
+    def tiling(self) -> Tiling:
+        return Tiling(self.trees, self.digits)
+
+    @cached_property
+    def n_lines(self) -> int:
+        """The bitmaps that a block of rows may come to hold."""
+        if self.is_shallow or self.trees.divides_missing:
+            return self.digits.n_lines + len(self.shared_tests or ())
+        return self.tiling.n_lines
+
     def every_nth_tree(self, first: int, n: int) -> "Ensemble":
         """A share of the trees, which reads the same blocks of rows."""
         share = Ensemble(self.trees.select(np.arange(first, self.trees.n_trees, n)))
-        share.shared_tests = self.shared_tests
+        share.shared_tests, share.tiling = self.shared_tests, self.tiling
         return share
 
     def chunks(self, n_nodes: int, trees: Array | None = None) -> list[Array]:
-        """Runs of all or some trees with about ``n_nodes`` nodes, or more if they are deep."""
+        """Runs of all or some trees with about ``n_nodes`` nodes."""
         trees = np.arange(self.trees.n_trees) if trees is None else trees
         starts = offsets(np.diff(self.trees.starts)[trees])
-        n_chunks = -(-starts[-1] // (n_nodes if self.is_shallow else 4 * n_nodes))
+        n_chunks = -(-starts[-1] // n_nodes)
         n_chunks += n_chunks % 2 * (n_chunks > 1)  # so that the last one does not run alone
         middles = (starts[1:] + starts[:-1]) / 2
         ends = np.searchsorted(middles, np.linspace(0, starts[-1], n_chunks + 1))
@@ -80,21 +95,30 @@ class Ensemble:
         alive = share > 0
         needed = alive & plan.leads_past_freed_split() if jumps_only else alive
         walk: Walk
-        if self.trees.divides_missing or not (
-            self.is_shallow or _bitmaps_pay(plan, share, needed, per_row)
-        ):
+        if self.trees.divides_missing:
             walk = PairWalk(plan, alive)
-        else:
+        elif self.is_shallow or (per_row and _bitmaps_pay(plan, share, needed)):
             walk = BitmapWalk(plan, needed, self.digits, self.shared_tests)
+        elif not per_row and self._tiles_pay(plan, share):
+            walk = TileWalk(plan, alive, self.tiling)
+        else:
+            walk = PairWalk(plan, alive)
         return Prepared(plan.leaves, walk, corners)
 
+    def _tiles_pay(self, plan: Plan, share: Array) -> bool:
+        """Unless most tiles would hold a single row, or making their lines would be most of the
+        work."""
+        inner = (plan.child >= 0) & (share > 0)
+        steps = share.sum(where=inner)  # that a row takes
+        lines = self.n_lines * plan.leaves.trees.n_trees / self.trees.n_trees
+        return bool(steps > MIN_TILE_SHARE * max(int(np.count_nonzero(inner)), LINE_COST * lines))
 
-def _bitmaps_pay(plan: Plan, share: Array, needed: Array, per_row: bool) -> bool:
+
+def _bitmaps_pay(plan: Plan, share: Array, needed: Array) -> bool:
+    """For a result of each row's own."""
     inner = plan.child >= 0
     tested = int(np.count_nonzero(inner & ~plan.freed & needed))
     bitmaps = tested + TEST_COST * min(tested, len(plan.leaves.trees.feature) // 2)
-    pairs = PAIR_COST * share.sum(where=inner)
-    if per_row:
-        bitmaps += LEAF_COST * int(np.count_nonzero(needed.take(plan.leaf_states)))
-        pairs += LEAF_COST * PAIR_COST / 4 * share.take(plan.leaf_states).sum()
-    return bool(bitmaps < pairs)
+    bitmaps += LEAF_COST * int(np.count_nonzero(needed.take(plan.leaf_states)))
+    pairs = share.sum(where=inner) + LEAF_COST / 4 * share.take(plan.leaf_states).sum()
+    return bool(bitmaps < PAIR_COST * pairs)

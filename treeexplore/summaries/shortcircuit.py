@@ -8,8 +8,8 @@ import numpy as np
 
 from treeexplore import work
 from treeexplore.arrays import Array, offsets
-from treeexplore.engine.block import release_scratch
 from treeexplore.engine.corners import Axis
+from treeexplore.engine.memory import release_scratch
 from treeexplore.engine.per_row import CurveScorer, RowScorer, plain_scores
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.rows import Rows

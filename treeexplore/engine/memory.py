@@ -1,0 +1,42 @@
+"""Working memory for the walks."""
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from treeexplore.arrays import Array
+
+TILE_BYTES = 1 << 21  # of a temporary: it stays in cache, yet outweighs the cost of a call
+_local = threading.local()
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """``np.empty`` from the start of a cache line, so that no vector or tile straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, dtype=np.uint8)
+    array: Array = memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    return array
+
+
+def scratch(name: str, shape: tuple[int, ...], dtype: Any) -> Array:
+    """An uninitialised array that this thread reuses, since fresh pages cost more than the work.
+
+    It is valid until the thread next asks for the same name.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = _local.__dict__.get(name)
+    if memory is None or len(memory) < size:
+        memory = _local.__dict__[name] = aligned((size + size // 4,), np.uint8)
+    array: Array = memory[:size].view(dtype).reshape(shape)
+    return array
+
+
+def release_scratch() -> None:
+    _local.__dict__.clear()
+
+
+def pack(flags: Array) -> Array:
+    """(..., 64 * words) flags as (..., words) bitmaps."""
+    return np.packbits(flags, axis=-1, bitorder="little").view(np.uint64)

@@ -1,0 +1,83 @@
+"""The order in which a plan's bitmaps are made, whether whole or in tiles."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from treeexplore.arrays import Array, offsets
+from treeexplore.engine.plan import Plan
+
+
+class Step(NamedTuple):
+    """Some tested states. They write their left children, then their right children."""
+
+    states: slice  # of `Schedule.nodes`
+    parents: Array  # the bitmaps read, counted from the first that the step before wrote
+    n_right: int  # only the first so many have a right child that is split again
+
+    @property
+    def start(self) -> int:
+        """The first bitmap written."""
+        return int(2 + 2 * self.states.start)
+
+
+class Schedule:
+    """Bitmap 0 is empty, bitmap 1 is everyone, and each tested state adds two.
+
+    The children of a freed split simply share their parent's bitmap. A step holds the states with
+    the same number of tests above them, so it reads only what the step before it wrote.
+    """
+
+    def __init__(self, plan: Plan, alive: Array) -> None:
+        trees = plan.leaves.trees
+        source, depth = _last_tests(plan)
+        states = np.flatnonzero(alive & (plan.child >= 0) & ~plan.freed)
+        nodes, depth = plan.node.take(states), depth.take(states)
+        is_idle = trees.feature.take(trees.children[:, 1].take(nodes)) < 0
+        # Within a step, states that test the same channel are neighbours, for the cache's sake.
+        test = trees.channel.take(nodes).astype(np.int64) << 16 | trees.cut.take(nodes) & 0xFFFF
+        order = np.argsort((2 * depth + is_idle) << 44 | test)
+        states, self.nodes = states.take(order), nodes.take(order)
+        self.size = 2 + 2 * len(states)
+
+        sizes = np.bincount(depth)
+        starts, n_right = offsets(sizes), np.bincount(depth[~is_idle], minlength=len(sizes))
+        left = 2 + np.arange(len(states)) + np.repeat(starts[:-1], sizes)
+        place = np.zeros(2 * len(plan.node) + 1, dtype=np.intp)
+        place[2 * states], place[2 * states + 1] = left, left + np.repeat(sizes, sizes)
+        place[-1] = 1
+        self.leaf_bitmaps = place.take(source.take(plan.leaf_states))  # (leaves,)
+        parents, first_read = place.take(source.take(states)), 1
+        self.steps: list[Step] = []
+        for (start, stop), n in zip(pairwise(starts.tolist()), n_right.tolist(), strict=True):
+            self.steps.append(Step(slice(start, stop), parents[start:stop] - first_read, n))
+            first_read = self.steps[-1].start
+
+    def leaf_counts(self, total: float, went_left: Array) -> Array:
+        """(leaves,) from the weight of all rows, and of each tested state's left child.
+
+        A right child need not be counted: it has the rest of its parent's rows.
+        """
+        counts = [np.zeros(1), np.array([total], dtype=float)]
+        for step in self.steps:
+            left = went_left[step.states]
+            counts.append(np.concatenate([left, counts[-1].take(step.parents) - left]))
+        return np.concatenate(counts).take(self.leaf_bitmaps)
+
+
+def _last_tests(plan: Plan) -> tuple[Array, Array]:
+    """For each state, the last tested branch above it, as ``2 * state + side`` or -1, and the
+    number of tested states above it."""
+    source, depth = np.full(len(plan.node), -1), np.zeros(len(plan.node), dtype=np.int64)
+    for level in plan.levels:
+        mothers = level.start + np.flatnonzero(plan.born[level] >= 0)
+        born = plan.born.take(mothers)
+        source[born], depth[born] = source.take(mothers), depth.take(mothers)
+        inner = level.start + np.flatnonzero(plan.child[level] >= 0)
+        is_tested = ~plan.freed.take(inner)
+        left = np.where(is_tested, 2 * inner, source.take(inner))
+        children = slice(level.stop, level.stop + 2 * len(inner))
+        source[children][0::2], source[children][1::2] = left, left + is_tested
+        depth[children] = np.repeat(depth.take(inner) + is_tested, 2)
+    return source, depth
