@@ -34,11 +34,12 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
     edits = _probes(forest, binding, codes, rng)
     columns = _with_edits(columns, edits)
     codes = forest.coder.code_columns(binding, columns.__getitem__, len(rows) + len(edits))
-    leaves = forest.coder.trees.descend(codes)
-    raw = forest.finish(forest.sum_leaves(forest.value, leaves), "raw")
+    trees = forest.coder.trees
+    leaves = trees.descend(codes)
+    raw = forest.finish(trees.sum_leaves(forest.value, leaves), "raw")
 
     # Rounding error grows with the terms of a sum, however small the sum itself.
-    terms = forest.sum_leaves(np.abs(forest.value), leaves) + np.abs(forest.intercept)[:, None]
+    terms = trees.sum_leaves(np.abs(forest.value), leaves) + np.abs(forest.intercept)[:, None]
     slack = 1e-12 * (1 + terms)
     if adapter.holds_xgboost:
         slack = 2.0**-23 * (8 + np.sqrt(forest.n_trees)) * (terms + 0.1)

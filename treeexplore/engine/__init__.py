@@ -8,7 +8,8 @@
     walks       the choice between the three, and the cut of the ensemble into chunks
     corners     each leaf's box on the grid, as terms of a running sum
     totals      sums over rows, from counts
-    per_row     one result a row, from bitmaps (through byte_tables) or pairs
+    per_row     one result a row, from bitmaps (through byte_layout and byte_tables) or pairs
+    scorers     the choice between that and two shorter ways
     dominance   a running sum read at scattered points
 
 docs/architecture.md explains how they fit together.

@@ -181,15 +181,15 @@ class Grid:
         return corner // axis.size, corner % axis.size, change.take(corner).astype(float)
 
 
-def running_sums(corners: Array, axes: range) -> None:
+def running_sums(corners: Array, axes: range, add: np.ufunc = np.add) -> None:
     """Turn corners into values, in place."""
     for axis in axes:
         if corners.size < 512 * corners.shape[axis] or axis == corners.ndim - 1:
-            np.cumsum(corners, axis=axis, out=corners)
-        else:  # cumsum would walk this axis with a long stride, several times slower
+            add.accumulate(corners, axis=axis, out=corners)
+        else:  # accumulate would walk this axis with a long stride, several times slower
             layers = np.moveaxis(corners, axis, 0)
             for i in range(1, len(layers)):
-                layers[i] += layers[i - 1]
+                add(layers[i], layers[i - 1], out=layers[i])
 
 
 def _both_sides(left: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The additive score of each row at each grid point: ICE, and the input to any link."""
+"""The additive score of each row at each grid point, from the walks over a plan."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,27 +8,29 @@ import numpy as np
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
 from treeexplore.engine.block import Block
-from treeexplore.engine.byte_tables import RowSums
+from treeexplore.engine.byte_layout import ByteLayout
+from treeexplore.engine.byte_tables import Arithmetic, RowSums
 from treeexplore.engine.corners import Axis, Grid, running_sums
-from treeexplore.engine.memory import release_scratch, scratch
+from treeexplore.engine.memory import scratch
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Summary
-from treeexplore.engine.rows import Rows, even_runs
 from treeexplore.engine.walks import Ensemble, Prepared
 from treeexplore.errors import LimitError
 from treeexplore.work import checkpoint, in_parallel
 
 CHUNK_NODES = 32768
-BLOCK_VALUES = 1 << 22
+MAX_TARGETS = 1 << 22
 MAX_TERMS = 1 << 25  # of a chunk; only two features with very many categories come near
-FEW_CODES = 260  # as histogram boosters have
+MAX_KEPT_TABLES = 1 << 15  # of 2 KiB each
+MAX_EXPONENT = 700  # float64 ends at exp(709)
 
 
-class RowScorer:
-    """Scores for one summary. The empty summary gives the plain prediction.
+class PlannedSums:
+    """Each row's sum of leaves for one summary. The empty summary gives the plain prediction.
 
-    With ``jumps_only`` each row's scores are right but for a constant of its own, and only the
-    parts of the trees that depend on the summary are visited.
+    With ``jumps_only`` each row's sums are right but for a constant of its own, and only the
+    parts of the trees that depend on the summary are visited. ``rate`` asks for exponentials;
+    ``arithmetic`` says whether they are given.
     """
 
     def __init__(
@@ -37,98 +39,61 @@ class RowScorer:
         summary: Summary,
         axes: Mapping[int, Axis],
         *,
+        rate: float = 0.0,
         jumps_only: bool = False,
     ) -> None:
         trees = ensemble.trees
         lattice = Lattice([summary], trees.n_features)
         self._grid = grid = Grid(trees, lattice, {f: axes[f] for f in summary})
-        self._axis_order = [1 + grid.features[0].index(f) for f in summary]
-        self._n_targets = trees.n_outputs * grid.n_cells
-        _check_size(self._n_targets, BLOCK_VALUES, "distinct values")
+        self._axis_order = [grid.features[0].index(f) for f in summary]
+        self.n_targets = trees.n_outputs * grid.n_cells
+        _check_size(self.n_targets, MAX_TARGETS, "distinct values")
 
-        def prepare(chunk: Array) -> _FromBitmaps | _FromPairs:
+        def prepare(chunk: Array) -> tuple[BitmapWalk, ByteLayout] | _FromPairs:
             prepared = ensemble.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
             terms = _weighted_terms(grid, prepared)
             if jumps_only:
-                terms = terms.take(terms.target % grid.n_cells > 0)
+                terms = terms.take(terms.target >= trees.n_outputs)
             if isinstance(prepared.walk, PairWalk):
                 return _FromPairs(prepared.walk, terms)
             assert isinstance(prepared.walk, BitmapWalk)
-            tree = prepared.leaves.trees.tree.take(prepared.leaves.node.take(terms.leaf))
-            return _FromBitmaps(prepared.walk, terms, tree, grid)
+            return prepared.walk, _layout(prepared.walk, prepared, terms, grid)
 
         wanted = np.unique(trees.tree[lattice.is_freed[trees.feature]]) if jumps_only else None
         n_nodes = CHUNK_NODES * (1 + jumps_only) * (1 if ensemble.is_shallow else 4)
         parts = list(in_parallel(prepare, ensemble.chunks(n_nodes, wanted)))
-        self._from_bitmaps = [part for part in parts if isinstance(part, _FromBitmaps)]
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
+        laid_out = [part for part in parts if isinstance(part, tuple)]
+        keep = sum(layout.n_bytes for _, layout in laid_out) <= MAX_KEPT_TABLES
+        # On the way to its sum, a row can hold one leaf of each tree for each corner of a box.
+        reach = abs(rate) * (2 ** len(summary) + 1) * ensemble.largest_sum if rate else 0
+        self.arithmetic = Arithmetic(
+            rate * (keep and not self._from_pairs and reach < MAX_EXPONENT)
+        )
+        self._from_bitmaps = [
+            (walk, RowSums(layout, self.arithmetic, keep_tables=keep)) for walk, layout in laid_out
+        ]
 
-    def runs(self, n_rows: int, n_values: float = 0) -> list[slice]:
-        """Blocks of rows small enough for their scores, or for ``n_values`` a row."""
-        return even_runs(n_rows, BLOCK_VALUES / max(self._n_targets, n_values))
-
-    def scores(self, block: Block) -> Array:
-        """(outputs, points..., rows) without the intercept, valid until this thread's next."""
-        sums = scratch("sums", (self._n_targets, 64 * block.n_words), np.float64)
-        sums.fill(0)
-        for bitmaps in self._from_bitmaps:
+    def of(self, block: Block, start: Array) -> Array:
+        """(points..., outputs, 64 * words), beginning from (outputs,) ``start``. Valid until this
+        thread's next."""
+        sums = scratch("sums", (self.n_targets, 64 * block.n_words), np.float64)
+        is_written, add = np.zeros(len(sums), dtype=bool), self.arithmetic.add
+        sums[: len(start)] = self.arithmetic.carried(start)[:, None]
+        is_written[: len(start)] = True
+        for walk, row_sums in self._from_bitmaps:
             checkpoint()
-            bitmaps.add(block, sums)
+            row_sums.add(walk.fill(block, row_sums.layout.n_bitmaps), sums, is_written)
+        sums[~is_written] = add.identity
         for pairs in self._from_pairs:
             pairs.add(block, sums)
-        sums = sums.reshape(-1, *self._grid.shapes[0], sums.shape[1])
-        running_sums(sums, range(1, sums.ndim - 1))
-        return sums.transpose(0, *self._axis_order, -1)[..., : block.n_rows]
-
-
-class CurveScorer:
-    """The same for one feature with few codes, for much less work.
-
-    A row's curve passes through its plain prediction at its own code, so the jumps between the
-    codes give the rest of it. The plain prediction is found once, for all features.
-    """
-
-    def __init__(self, ensemble: Ensemble, feature: int, axis: Axis) -> None:
-        self._axis, trees = axis, ensemble.trees
-        n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
-        every = Axis.of(axis.channels, np.arange(n_codes)[None])
-        self._jumps = RowScorer(ensemble, (feature,), {feature: every}, jumps_only=True)
-        self.runs = self._jumps.runs
-
-    @staticmethod
-    def suits(ensemble: Ensemble, axis: Axis) -> bool:
-        n_codes = ensemble.trees.missing_code[axis.channels].sum()
-        return len(axis.channels) <= 1 and n_codes <= max(FEW_CODES, 2 * axis.size)
-
-    def scores(self, block: Block, plain: Array) -> Array:
-        """(outputs, points, rows), given the block's (outputs, rows) plain scores."""
-        if not len(self._axis.channels):
-            return plain[:, None].copy()
-        curves = self._jumps.scores(block)
-        own = block.codes[self._axis.channels[0]]
-        shift = plain - curves[:, own, np.arange(block.n_rows)]
-        curves = curves[:, self._axis.codes[0]]
-        curves += shift[:, None]
-        return curves
-
-
-def plain_scores(rows: Rows, wanted: Array) -> Array:
-    """(outputs, wanted) the sum of the leaves that some rows reach. ``rows`` keeps them."""
-    if rows.plain is None:
-        rows.plain = np.full((rows.ensemble.trees.n_outputs, rows.n_rows), np.nan)
-    new = wanted[np.isnan(rows.plain[0, wanted])]
-    if len(new):
-        scorer = RowScorer(rows.ensemble, (), {})
-        runs = [new[run] for run in scorer.runs(len(new))]
-        found = in_parallel(lambda run: scorer.scores(rows.block(run)).copy(), runs)
-        for run, scores in zip(runs, found, strict=True):
-            rows.plain[:, run] = scores
-        release_scratch()
-    return rows.plain[:, wanted]
+        sums = sums.reshape(*self._grid.shapes[0], len(start), -1)
+        running_sums(sums, range(sums.ndim - 2), add)
+        return sums.transpose(*self._axis_order, -2, -1)
 
 
 class _Terms(NamedTuple):
-    """Add ``amount`` to ``target`` (``output * n_cells + cell``) for the rows at leaf state
+    """Add ``amount`` to ``target`` (``cell * n_outputs + output``) for the rows at leaf state
     ``leaf``. Sorted by leaf."""
 
     leaf: Array
@@ -146,7 +111,7 @@ def _weighted_terms(grid: Grid, prepared: Prepared) -> _Terms:
     for terms in grid.terms(leaves, prepared.corners):
         node = leaves.node.take(terms.leaf)
         output = trees.tree_output.take(trees.tree.take(node))[:, None].astype(np.intp)
-        target = (output + np.arange(trees.value.shape[1])) * grid.n_cells + terms.cell[:, None]
+        target = output + np.arange(trees.value.shape[1]) + trees.n_outputs * terms.cell[:, None]
         amount = trees.value.take(node, axis=0) * terms.factor[:, None]
         leaf, begins = (np.repeat(x, target.shape[1]) for x in (terms.leaf, terms.factor > 0))
         parts.append((leaf, target.ravel(), amount.ravel(), begins))
@@ -162,18 +127,15 @@ def _check_size(size: int, limit: int, what: str) -> None:
         )
 
 
-class _FromBitmaps:
-    def __init__(self, walk: BitmapWalk, terms: _Terms, tree: Array, grid: Grid) -> None:
-        # A tree's leaves that all begin at one point of a curve, or all end there, share no row.
-        family = (terms.target * (tree.max(initial=0) + 1) + tree) * 2 + terms.begins
-        if len(grid.shapes[0]) > 1:  # with more axes, that holds only for the first point
-            family[terms.target % grid.n_cells > 0] = -1
-        source = walk.schedule.leaf_bitmaps.take(terms.leaf)
-        self._walk = walk
-        self._sums = RowSums(terms.target, source, terms.amount, family, walk.schedule.size)
-
-    def add(self, block: Block, sums: Array) -> None:
-        self._sums.add(self._walk.fill(block, self._sums.n_bitmaps), sums)
+def _layout(walk: BitmapWalk, prepared: Prepared, terms: _Terms, grid: Grid) -> ByteLayout:
+    trees = prepared.leaves.trees
+    tree = trees.tree.take(prepared.leaves.node.take(terms.leaf))
+    # A tree's leaves that all begin at one point of a curve, or all end there, share no row.
+    family = (terms.target * trees.n_trees + tree) * 2 + terms.begins
+    if len(grid.shapes[0]) > 1:  # with more axes, that holds only for the first point
+        family[terms.target >= trees.n_outputs] = -1
+    source = walk.schedule.leaf_bitmaps.take(terms.leaf)
+    return ByteLayout(terms.target, source, terms.amount, family, walk.schedule.size)
 
 
 class _FromPairs:

@@ -6,7 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from treeexplore.arrays import Array, expand, offsets
+from treeexplore.arrays import Array, blocks, expand, offsets
+from treeexplore.work import checkpoint, in_parallel
+
+DESCENDING_PAIRS = 1 << 16  # of a tree and a row, moved together
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,20 +95,37 @@ class CodedTrees:
         )
 
     def descend(self, codes: Array, trees: Array | slice = slice(None)) -> Array:
-        """(trees, rows) the leaf that each row reaches. The plain way, for a few rows."""
-        n_rows = codes.shape[1]
-        leaves = np.repeat(self.starts[:-1][trees], n_rows)
-        pending = np.flatnonzero(self.feature.take(leaves) >= 0)
-        node, row = leaves.take(pending), pending % n_rows
-        while len(pending):
-            code = codes.take(self.channel.take(node).astype(np.intp) * n_rows + row)
-            node = self.children.take(2 * node + ~self.goes_left(node, code)).astype(np.intp)
-            is_split = self.feature.take(node) >= 0
-            if not is_split.all():
-                leaves[pending] = node
-                rest = np.flatnonzero(is_split)
-                pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
-        return leaves.reshape(len(self.starts[:-1][trees]), n_rows)
+        """(trees, rows) the leaf that each row reaches. The plain way, which needs no plan."""
+        roots, by_row = self.starts[:-1][trees], np.ascontiguousarray(codes.T)
+        is_plain = not self.is_set.any() and not (by_row == self.missing_code).any()
+        offset = np.arange(len(by_row)) * len(codes)
+
+        def descend_from(run: slice) -> Array:
+            leaves = np.repeat(roots[run], len(by_row))
+            pending = np.flatnonzero(self.feature.take(leaves) >= 0)
+            node, row = leaves.take(pending), offset.take(pending % len(by_row))
+            while len(pending):
+                checkpoint()
+                code = by_row.take(row + self.channel.take(node))
+                right = code > self.cut.take(node) if is_plain else ~self.goes_left(node, code)
+                node = self.children.take(node + node + right).astype(np.intp)
+                is_split = self.feature.take(node) >= 0
+                if not is_split.all():
+                    leaves[pending] = node
+                    rest = np.flatnonzero(is_split)
+                    pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
+            return leaves
+
+        runs = blocks(len(roots), 1 + DESCENDING_PAIRS // max(len(by_row), 1))
+        return np.concatenate(list(in_parallel(descend_from, runs))).reshape(len(roots), -1)
+
+    def sum_leaves(self, value: Array, leaves: Array) -> Array:
+        """(outputs, rows) from (nodes, width) values and (trees, rows) leaves."""
+        scores = np.zeros((self.n_outputs, leaves.shape[1]))
+        for first in np.unique(self.tree_output):
+            found = value.take(leaves[self.tree_output == first], axis=0)
+            scores[first : first + value.shape[1]] += found.sum(axis=0).T
+        return scores
 
     def path(self, node: int) -> Iterator[tuple[int, bool]]:
         """Each ancestor from the parent up, and whether the way to ``node`` leads left."""

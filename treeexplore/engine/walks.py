@@ -62,6 +62,14 @@ class Ensemble:
             return self.digits.n_lines + len(self.shared_tests or ())
         return self.tiling.n_lines
 
+    @cached_property
+    def largest_sum(self) -> float:
+        """No output's sum of leaves is larger in size."""
+        trees = self.trees
+        largest = np.maximum.reduceat(np.abs(trees.value), trees.starts[:-1]).max(axis=1)
+        is_wide = trees.value.shape[1] > 1  # then trees with different first outputs may overlap
+        return float(np.bincount(trees.tree_output * (not is_wide), largest).max())
+
     def every_nth_tree(self, first: int, n: int) -> "Ensemble":
         """A share of the trees, which reads the same blocks of rows."""
         share = Ensemble(self.trees.select(np.arange(first, self.trees.n_trees, n)))

@@ -11,8 +11,8 @@ import pandas as pd
 from treeexplore.arrays import Array
 from treeexplore.data.column import objects
 from treeexplore.data.table import Table
-from treeexplore.engine.per_row import plain_scores
 from treeexplore.engine.rows import Rows
+from treeexplore.engine.scorers import plain_scores
 from treeexplore.engine.walks import Ensemble
 from treeexplore.errors import ModelError, check_choice
 from treeexplore.model.binding import bind
@@ -131,19 +131,8 @@ class Forest(Nodes):
         check_output(output)
         table = Table(X, absent=self.inputs.absent)
         codes = self.coder.code_table(bind(self.inputs, table), table)
-        if table.n_rows * self.n_trees <= 4 * self.n_nodes:  # too few rows to pay for a plan
-            scores = self.sum_leaves(self.value, self.coder.trees.descend(codes))
-        else:
-            scores = plain_scores(Rows(self.ensemble, codes), np.arange(table.n_rows))
+        scores = plain_scores(Rows(self.ensemble, codes), np.arange(table.n_rows))
         return np.ascontiguousarray(self.finish(scores, output).T)
-
-    def sum_leaves(self, value: Array, leaves: Array) -> Array:
-        """(outputs, rows) from (nodes, width) values and (trees, rows) leaves."""
-        scores = np.zeros((len(self.outputs), leaves.shape[1]))
-        for first in np.unique(self.tree_output):
-            for column, values in enumerate(value.T):
-                scores[first + column] += values[leaves[self.tree_output == first]].sum(axis=0)
-        return scores
 
     def to_frame(self) -> pd.DataFrame:
         """One row a node. ``node``, ``parent``, ``left`` and ``right`` count within the tree."""

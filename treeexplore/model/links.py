@@ -9,18 +9,14 @@ from treeexplore.arrays import Array
 from treeexplore.errors import check_choice
 
 
-def _sigmoid(raw: Array) -> Array:
-    result: Array = np.negative(raw)
-    np.exp(result, out=result)
-    result += 1
-    return np.reciprocal(result, out=result)
+def _from_odds_against(odds: Array) -> Array:
+    odds += 1
+    return np.reciprocal(odds, out=odds)
 
 
-def _softmax(raw: Array) -> Array:
-    result: Array = raw - raw.max(axis=0)
-    np.exp(result, out=result)
-    result /= result.sum(axis=0)
-    return result
+def _as_shares(weights: Array) -> Array:
+    weights *= 1 / weights.sum(axis=0)
+    return weights
 
 
 def _expectiles(raw: Array) -> Array:
@@ -29,8 +25,8 @@ def _expectiles(raw: Array) -> Array:
 
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda raw: raw,
-    "sigmoid": _sigmoid,
-    "softmax": _softmax,
+    "sigmoid": lambda raw: _from_odds_against(np.exp(-raw)),
+    "softmax": lambda raw: _as_shares(np.exp(raw - raw.max(axis=0))),
     "exp": np.exp,
     "softplus": lambda raw: np.logaddexp(0, raw),
     "signed_square": lambda raw: raw * np.abs(raw),
@@ -38,6 +34,12 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "sorted": lambda raw: np.sort(raw, axis=0),
     "expectiles": _expectiles,
     "anomaly": lambda raw: -np.exp2(-raw),
+}
+# Links that begin with exp(sign * score): the sign, and the rest of the link, done in place.
+_AFTER_EXPONENTIAL: dict[str, tuple[int, Callable[[Array], Array]]] = {
+    "sigmoid": (-1, _from_odds_against),
+    "softmax": (1, _as_shares),
+    "exp": (1, lambda exponentials: exponentials),
 }
 
 
@@ -54,6 +56,15 @@ class Link:
     @property
     def is_identity(self) -> bool:
         return self == Link()
+
+    @property
+    def rate(self) -> float:
+        """The link is a simple function of ``exp(rate * score)``, unless this is 0."""
+        return self.scale * _AFTER_EXPONENTIAL.get(self.name, (0,))[0]
+
+    def after_exponential(self, exponentials: Array) -> Array:
+        """The response from ``exp(rate * score)``, which it overwrites."""
+        return _AFTER_EXPONENTIAL[self.name][1](exponentials)
 
     def __call__(self, raw: Array) -> Array:
         """``raw`` is (outputs, ...)."""

@@ -119,7 +119,7 @@ def check_result_size(n_values: float, reduce: str) -> None:
 
 
 def n_cells(summaries: Sequence[tuple[int, ...]], axes: Mapping[int, GridAxis]) -> float:
-    sizes = {feature: len(axis) for feature, axis in axes.items()}
+    sizes = {feature: len(axes[feature]) for feature in set[int]().union(*summaries)}
     return float(sum(math.prod(sizes[feature] for feature in summary) for summary in summaries))
 
 

@@ -10,13 +10,14 @@ from treeexplore import work
 from treeexplore.arrays import Array, offsets
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.memory import release_scratch
-from treeexplore.engine.per_row import CurveScorer, RowScorer, plain_scores
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.rows import Rows
+from treeexplore.engine.scorers import DescendingScorer, choose_scorer
 from treeexplore.engine.totals import Counter
 from treeexplore.engine.walks import Ensemble
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
+from treeexplore.model.links import Link
 from treeexplore.summaries.evaluator import Evaluator, Part, Request, Result, group_totals
 from treeexplore.summaries.grids import n_cells
 from treeexplore.summaries.tally import Moments
@@ -85,27 +86,21 @@ class Shortcircuit(Evaluator):
     ) -> Iterator[Result]:
         if not len(rows):
             return
-        axes, coded = self.coded_axes(request, summary), self.coded(part)
-        scorer: RowScorer | CurveScorer
-        # Finding the plain predictions first pays only from the second curve on.
-        is_one_off, part.was_scored = len(request.summaries) == 1 and not part.was_scored, True
-        if (
-            len(summary) == 1
-            and not is_one_off
-            and CurveScorer.suits(self.ensemble, axes[summary[0]])
-        ):
-            scorer = CurveScorer(self.ensemble, summary[0], axes[summary[0]])
-            plain = plain_scores(coded, rows)
-        else:
-            scorer = RowScorer(self.ensemble, summary, axes)
+        axes = self.coded_axes(request, summary)
+        link = self.forest.link if request.output == "response" else Link()
+        scorer = choose_scorer(
+            self.coded(part),
+            rows,
+            summary,
+            axes,
+            intercept=self.forest.intercept,
+            rate=link.rate,
+            is_one_off=len(request.summaries) == 1 and not part.was_scored,
+        )
+        part.was_scored, respond = True, link.after_exponential if scorer.arithmetic.rate else link
 
         def score(run: slice) -> Result:
-            block = coded.block(rows[run])
-            if isinstance(scorer, CurveScorer):
-                scores = scorer.scores(block, plain[:, run])
-            else:
-                scores = scorer.scores(block)
-            values = self.forest.finish(scores, request.output)
+            values = respond(scorer.scores(rows[run]))
             return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)
@@ -122,14 +117,19 @@ class Shortcircuit(Evaluator):
             return super()._moments(part, member_of, n_rows, request)
         counting = n_rows.sum() + GROUP_COST_IN_ROWS * (np.count_nonzero(n_rows) - 1)
         scoring = 4 + 0.3 * len(request.summaries) + n_cells(request.summaries, request.axes) / 200
-        scoring *= np.count_nonzero((member_of >= 0).any(axis=0))
-        if scoring < counting and request.tree_share[1] == 1:  # many groups, small or overlapping
+        n_members, axes = (
+            int(np.count_nonzero((member_of >= 0).any(axis=0))),
+            self.coded_axes(request),
+        )
+        if request.tree_share[1] == 1 and (
+            scoring * n_members < counting  # many groups, small or overlapping
+            or DescendingScorer.suits(self.ensemble, n_members, request.summaries, axes)
+        ):
             return super()._moments(part, member_of, n_rows, request)
 
         members = np.concatenate(
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
-        axes = self.coded_axes(request)
         sums = self.counter(request.summaries, axes, request.tree_share).sums(
             self.coded(part), np.split(members, offsets(n_rows)[1:-1])
         )

@@ -27,14 +27,14 @@ class Moments:
 
         For the spread, the groups must not overlap.
         """
-        flat, weight = values.reshape(-1, values.shape[-1]), members.sum(axis=1)
-        shape = (len(members), *values.shape[:-1])
-        mean = _weighted_sums(members, flat) / np.where(weight > 0, weight, 1)[:, None]
-        if not spread:
-            return cls(weight, mean.reshape(shape))
-        deviations = flat - (mean.T if len(members) == 1 else mean.T[:, members.argmax(axis=0)])
-        deviations *= deviations
-        return cls(weight, mean.reshape(shape), _weighted_sums(members, deviations).reshape(shape))
+        weight = members.sum(axis=1)
+        mean = _weighted_sums(values, members) / np.where(weight > 0, weight, 1)
+        scatter = None
+        if spread:
+            deviations = values - (mean if len(members) == 1 else mean[..., members.argmax(axis=0)])
+            deviations *= deviations
+            scatter = np.moveaxis(_weighted_sums(deviations, members), -1, 0)
+        return cls(weight, np.moveaxis(mean, -1, 0), scatter)
 
     def absorb(self, other: "Moments", groups: Array | slice = slice(None)) -> None:
         """Merge in other rows of these groups, by the update of Chan, Golub and LeVeque."""
@@ -89,7 +89,10 @@ class Tally:
         return self
 
 
-def _weighted_sums(members: Array, flat: Array) -> Array:
+def _weighted_sums(values: Array, members: Array) -> Array:
+    """(..., groups)."""
     # For a few groups einsum is as quick as BLAS, whose own threads would compete with ours.
-    sums: Array = np.einsum("gr,vr->gv", members, flat) if len(members) <= 4 else members @ flat.T
+    sums: Array = (
+        np.einsum("...r,gr->...g", values, members) if len(members) <= 4 else values @ members.T
+    )
     return sums

@@ -1,0 +1,153 @@
+"""Three ways to each row's score at each grid point, and the choice between them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from treeexplore.arrays import Array
+from treeexplore.engine.byte_tables import Arithmetic
+from treeexplore.engine.corners import Axis
+from treeexplore.engine.memory import release_scratch
+from treeexplore.engine.per_row import MAX_EXPONENT, PlannedSums
+from treeexplore.engine.plan import Summary
+from treeexplore.engine.rows import Rows, even_runs
+from treeexplore.engine.walks import Ensemble
+from treeexplore.work import in_parallel
+
+BLOCK_VALUES = 1 << 22
+FEW_CODES = 260  # as histogram boosters have
+NODE_COST = 35  # planning a node, in units of moving one row down one level
+MAX_PLANNED_COPIES = 6  # summaries that are planned together repeat a node about so often
+
+
+class Scorer(ABC):
+    arithmetic = Arithmetic()  # how the scores are carried
+    n_targets = 1  # values that it holds for each row
+
+    def __init__(self, rows: Rows, intercept: Array) -> None:
+        self._rows, self._intercept = rows, intercept
+
+    def runs(self, n_rows: int, n_values: float = 0) -> list[slice]:
+        """Blocks of rows small enough for their scores, or for ``n_values`` a row."""
+        return even_runs(n_rows, BLOCK_VALUES / max(self.n_targets, n_values))
+
+    @abstractmethod
+    def scores(self, which: Array) -> Array:
+        """(outputs, points..., rows), valid until this thread's next."""
+
+
+class PlannedScorer(Scorer):
+    def __init__(
+        self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis], rate: float
+    ) -> None:
+        super().__init__(rows, intercept)
+        self._sums = PlannedSums(rows.ensemble, summary, axes, rate=rate)
+        self.arithmetic, self.n_targets = self._sums.arithmetic, self._sums.n_targets
+
+    def scores(self, which: Array) -> Array:
+        sums = self._sums.of(self._rows.block(which), self._intercept)
+        return np.moveaxis(sums[..., : len(which)], -2, 0)
+
+
+class CurveScorer(Scorer):
+    """For one feature with few codes, at much less work.
+
+    A row's curve passes through its plain prediction at its own code, so the jumps between the
+    codes give the rest of it. The plain predictions are found once, for all features.
+    """
+
+    def __init__(self, rows: Rows, intercept: Array, feature: int, axis: Axis, rate: float) -> None:
+        super().__init__(rows, intercept)
+        self._axis, trees = axis, rows.ensemble.trees
+        n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
+        every = {feature: Axis.of(axis.channels, np.arange(n_codes)[None])}
+        self._jumps = PlannedSums(rows.ensemble, (feature,), every, rate=rate, jumps_only=True)
+        self.arithmetic, self.n_targets = self._jumps.arithmetic, self._jumps.n_targets
+
+    @staticmethod
+    def suits(ensemble: Ensemble, axis: Axis) -> bool:
+        n_codes = ensemble.trees.missing_code[axis.channels].sum()
+        return len(axis.channels) <= 1 and n_codes <= max(FEW_CODES, 2 * axis.size)
+
+    def scores(self, which: Array) -> Array:
+        plain = plain_scores(self._rows, which) + self._intercept[:, None]
+        plain = self.arithmetic.carried(plain)
+        if not len(self._axis.channels):
+            return plain[:, None]
+        block, (wanted,) = self._rows.block(which), self._axis.codes
+        curves = self._jumps.of(block, np.zeros(len(plain)))
+        own = curves[block.codes[self._axis.channels[0]], :, np.arange(len(which))]
+        shift, curves = self.arithmetic.subtract(plain, own.T), curves[..., : len(which)]
+        # In place: the wanted codes ascend, so a line is read before it is overwritten.
+        for point, code in enumerate(wanted.tolist()):
+            self.arithmetic.add(curves[code], shift, out=curves[point])
+        return curves[: len(wanted)].swapaxes(0, 1)
+
+
+class DescendingScorer(Scorer):
+    """Sends each row down the trees once for each point. It needs no plan, so it is the quickest
+    for a few rows and points in a large model."""
+
+    def __init__(
+        self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis]
+    ) -> None:
+        super().__init__(rows, intercept)
+        self._axes = [axes[feature] for feature in summary]
+
+    @staticmethod
+    def suits(
+        ensemble: Ensemble, n_rows: int, summaries: Sequence[Summary], axes: Mapping[int, Axis]
+    ) -> bool:
+        trees = ensemble.trees
+        n_points = sum(math.prod(axes[f].size for f in summary) for summary in summaries)
+        steps = n_rows * n_points * np.log2(np.diff(trees.starts) + 1).sum()
+        planning = NODE_COST * len(trees.feature) * min(len(summaries), MAX_PLANNED_COPIES)
+        return bool(steps < planning) and not trees.divides_missing
+
+    def scores(self, which: Array) -> Array:
+        trees, shape = self._rows.ensemble.trees, [axis.size for axis in self._axes]
+        codes = np.tile(self._rows.codes.take(which, axis=1), math.prod(shape))
+        for axis, place in zip(self._axes, np.indices(shape), strict=True):
+            codes[axis.channels] = np.repeat(axis.codes[:, place.ravel()], len(which), axis=1)
+        sums = trees.sum_leaves(trees.value, trees.descend(codes)) + self._intercept[:, None]
+        return sums.reshape(-1, *shape, len(which))
+
+
+def choose_scorer(
+    rows: Rows,
+    which: Array,
+    summary: Summary,
+    axes: Mapping[int, Axis],
+    *,
+    intercept: Array,
+    rate: float,
+    is_one_off: bool,
+) -> Scorer:
+    """Finding the plain predictions first does not pay for a curve that ``is_one_off``."""
+    if DescendingScorer.suits(rows.ensemble, len(which), [summary], axes):
+        return DescendingScorer(rows, intercept, summary, axes)
+    rate *= np.abs(rate * intercept).max() < MAX_EXPONENT / 100
+    if len(summary) == 1 and not is_one_off and CurveScorer.suits(rows.ensemble, axes[summary[0]]):
+        plain_scores(rows, which)
+        return CurveScorer(rows, intercept, summary[0], axes[summary[0]], rate)
+    return PlannedScorer(rows, intercept, summary, axes, rate)
+
+
+def plain_scores(rows: Rows, wanted: Array) -> Array:
+    """(outputs, wanted) the sum of the leaves that some rows reach. ``rows`` keeps them."""
+    n_outputs = rows.ensemble.trees.n_outputs
+    if rows.plain is None:
+        rows.plain = np.full((n_outputs, rows.n_rows), np.nan)
+    new = wanted[np.isnan(rows.plain[0].take(wanted))]
+    if len(new):
+        scorer = choose_scorer(
+            rows, new, (), {}, intercept=np.zeros(n_outputs), rate=0, is_one_off=True
+        )
+        runs = [new[run] for run in scorer.runs(len(new))]
+        found = in_parallel(lambda run: scorer.scores(run).copy(), runs)
+        for run, scores in zip(runs, found, strict=True):
+            rows.plain[:, run] = scores
+        release_scratch()
+    return rows.plain.take(wanted, axis=1)
