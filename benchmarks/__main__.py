@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import brushing, measure, naive, peers, scale, variety
+from benchmarks import brushing, commands, measure, naive, peers, scale, variety
 
 GROUPS = {
     job.__name__: job
@@ -17,6 +17,8 @@ GROUPS = {
         brushing.kernel,
         brushing.browser,
         variety.variety,
+        variety.small,
+        commands.commands,
     )
 }
 

@@ -1,8 +1,7 @@
 """Inputs that the engine was not tuned on, beside brute force."""
 
-import subprocess
-import sys
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBRegressor
 
 import treeexplore as te
-from benchmarks.measure import agree, report, report_ratio, timed
-from benchmarks.workloads import synthetic
+from benchmarks.measure import agree, report_ratio, timed
+from benchmarks.naive import brute_force
+from benchmarks.workloads import load, synthetic
 from tests.oracle import response, with_value
 from treeexplore.app.demo import FEATURES, flights
 
@@ -98,12 +98,22 @@ def variety(only=CASES):
         agree(result.values[:, -1], np.average(answers, axis=0, weights=weights))
         n_points = sum(len(result.grid[0]) for result in results.values())
         report_ratio(name, ours, f"{n_points:,} predicts", n_points * predict, 1)
-    for code in (
-        "import treeexplore",
-        "from treeexplore import Explorer",
-        "from treeexplore import explore",
-    ):
-        seconds, _ = timed(
-            lambda code=code: subprocess.run([sys.executable, "-c", code], check=True), 3
+
+
+def small():
+    """One curve where brute force is at its best: few points on few rows of a large model."""
+    for name, n_rows, n_points in product(("boosted", "forest"), (500, 20_000), (2, 10, 100)):
+        model, X = load(name)
+        X, seconds = X[:n_rows], []
+        for _ in range(3):  # a new Explorer has no plan left over
+            opening, explorer = timed(partial(te.Explorer, model, X))
+            ours, result = timed(partial(explorer.dependence, "x3", grid=n_points))
+            seconds.append((opening, ours))
+        (opening, ours), (theirs, means) = (
+            np.median(seconds, 0),
+            brute_force(model.predict, X, result),
         )
-        report(code, f"{seconds:.2g} s, with the interpreter's start")
+        agree(result.values[0], means)
+        title, target = f"{name}, {n_rows:,} rows, {n_points} points", 1 if theirs > 0.1 else None
+        report_ratio(title, ours, "brute force", theirs, target)
+        report_ratio("  from the fitted model", opening + ours, "brute force", theirs, target)

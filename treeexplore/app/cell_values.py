@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,20 @@ def _number(point: str, group: str) -> str:
 _PATTERNS = {".": _number(".", ","), ",": _number(",", ".")}
 
 
+class Text:
+    """A column's cells, with what every reading of them asks first."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.is_gap = cells, cells.str.lower().isin(_GAPS)
+        self.present = cells[~self.is_gap]
+        # The decimal marks with which every cell is a number. A few cells rule most columns out.
+        self.marks = [
+            point
+            for point, pattern in _PATTERNS.items()
+            if all(part.str.fullmatch(pattern).all() for part in (self.present[:50], self.present))
+        ]
+
+
 @dataclass(frozen=True)
 class Notation:
     """A file's decimal mark: None if no cell tells."""
@@ -31,30 +45,28 @@ class Notation:
     point: str | None
 
     @classmethod
-    def of(cls, cells: pd.DataFrame, given: str | None) -> "Notation":
-        marks = set[str]()
-        for name in [] if given else cells:
-            fits = _decimal_marks(_present(cells[name]))
-            marks.update(fits if len(fits) == 1 else ())
+    def of(cls, columns: Iterable[Text], given: str | None) -> "Notation":
+        marks = {text.marks[0] for text in columns if len(text.marks) == 1}
         return cls(given or (marks.pop() if len(marks) == 1 else None))
 
 
 def read_cells(
-    cells: Cells, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool
+    text: Text, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool
 ) -> Any:
     """``labels`` are those that the model may know this column by."""
     texts = [label for label in labels if isinstance(label, str)]
-    if not texts and (fits := _decimal_marks(present := _present(cells))):
-        return _numbers(cells, present, fits, notation)
+    if not texts and text.marks:
+        return _numbers(text, notation)
+    cells = text.cells
     spelled = {label.strip().casefold(): label for label in texts} | {
         label: label for label in texts
     }
     distinct = pd.Series(cells.unique(), dtype="string")
     label = distinct.map(spelled).astype(object).fillna(distinct.str.casefold().map(spelled))
-    present = _present(distinct[label.isna()])
+    present = Text(distinct[label.isna()]).present
     if label.isna().all():
-        if fits := _decimal_marks(present):
-            return _numbers(cells, present, fits, notation)
+        if text.marks:
+            return _numbers(text, notation)
         if present.str.casefold().isin(["true", "false"]).all():
             return cells.str.casefold().map({"true": True, "false": False}).astype("boolean")
         if not is_needed and (dates := _dates(present)) is not None:
@@ -66,22 +78,9 @@ def read_cells(
     return cells.astype(object).map(values).astype(object)
 
 
-def _present(cells: Cells) -> Cells:
-    return cells[~cells.str.lower().isin(_GAPS)]
-
-
-def _decimal_marks(present: Cells) -> list[str]:
-    """Those with which every cell is a number. The first few cells rule most columns out."""
-    return [
-        point
-        for point, pattern in _PATTERNS.items()
-        if all(part.str.fullmatch(pattern).all() for part in (present[:50], present))
-    ]
-
-
-def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) -> Any:
-    point = fits[0]
-    if len(fits) == 2 and len(marked := present[present.str.contains("[.,]")]):
+def _numbers(text: Text, notation: Notation) -> Any:
+    cells, present, point = text.cells, text.present, text.marks[0]
+    if len(text.marks) == 2 and len(marked := present[present.str.contains("[.,]")]):
         # 1.234 on its own is read as most files mean it; 1,234 is not guessed at.
         point = notation.point or ("." if not marked.str.contains(",").any() else "")
         if not point:
@@ -89,9 +88,9 @@ def _numbers(cells: Cells, present: Cells, fits: list[str], notation: Notation) 
                 f"Column {cells.name!r} has {marked.iloc[0]!r}, where the comma may mark decimals "
                 "or thousands. Pass --decimal , or --decimal ."
             )
-    text = cells.mask(cells.str.lower().isin(_GAPS)).str.replace("−", "-")
-    text = text.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
-    numbers = text.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
+    plain = cells.mask(text.is_gap).str.replace("−", "-")
+    plain = plain.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
+    numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
     is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(
         f"[{point}]"
     ).any()

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treeexplore.app.cell_values import Notation, read_cells
+from treeexplore.app.cell_values import Notation, Text, read_cells
 from treeexplore.errors import InputError, import_extra
 from treeexplore.model.features import Inputs
+from treeexplore.work import in_parallel
 
 HEADER_LINES = 50  # how far down a header is looked for
 
@@ -53,11 +54,16 @@ def read_table(
         name: labels.get(name) or _unplaced_labels(cells[name], inputs) * (name in labels)
         for name in cells
     }
-    notation = Notation.of(cells[[name for name in cells if not labels.get(name)]], decimal)
-    columns = {
-        name: read_cells(cells[name], known[name], notation, is_needed=name in labels)
-        for name in cells
-    }
+    texts = dict(zip(cells, in_parallel(Text, [cells[name] for name in cells]), strict=True))
+    notation = Notation.of((texts[name] for name in cells if not labels.get(name)), decimal)
+
+    def read(name: Hashable) -> Any:
+        return read_cells(texts[name], known[name], notation, is_needed=name in labels)
+
+    # Other columns may hold dates, whose reading changes the process's warning filters.
+    numeric = [name for name in cells if texts[name].marks]
+    columns = dict(zip(numeric, in_parallel(read, numeric), strict=True))
+    columns = {name: columns[name] if name in columns else read(name) for name in cells}
     return pd.DataFrame(columns).reset_index(drop=True)
 
 

@@ -100,7 +100,7 @@ def _contents(study: Study, chosen: Sequence[Hashable] | None, output: Output) -
     features = list(range(len(binding.features)))
     request = study.request([(feature,) for feature in features], GRID_POINTS, output)
 
-    ranked = features if member is None else np.argsort(-member.importance, kind="stable").tolist()
+    ranked = features if member is None else member.by_importance
     names = list(dict.fromkeys([*(binding.types[f].name for f in ranked), *table.names]))
     room = SUMS_BUDGET // (n_cells(request.summaries, request.axes) * len(evaluator.outputs))
     binnings: list[Bands] = []

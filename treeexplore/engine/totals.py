@@ -69,6 +69,12 @@ class Counter:
             counts[chunk] = counts[chunk] + found
         return counts
 
+    def counts_by_node(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
+        """The same in parts that add up, each with the nodes of its leaf states."""
+        found = self._walk(rows, [np.arange(rows.n_rows)], lambda p, c: (p.leaves.node, c[0]))
+        for chunk, _, (nodes, counts) in found:
+            yield self.ensemble.trees.starts[self.chunks[chunk][0]] + nodes, counts
+
     def sums_from_counts(
         self, summary: Summary, axes: Mapping[int, Axis], counts: list[Array]
     ) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from treeexplore.arrays import Array, blocks, expand, offsets
 from treeexplore.work import checkpoint, in_parallel
 
-DESCENDING_PAIRS = 1 << 16  # of a tree and a row, moved together
+DESCENDING_PAIRS = 1 << 15  # of a tree and a row, moved together
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,20 +96,23 @@ class CodedTrees:
 
     def descend(self, codes: Array, trees: Array | slice = slice(None)) -> Array:
         """(trees, rows) the leaf that each row reaches. The plain way, which needs no plan."""
-        roots, by_row = self.starts[:-1][trees], np.ascontiguousarray(codes.T)
+        roots, by_row = self.starts[:-1][trees], np.ascontiguousarray(codes.T, self.cut.dtype)
         is_plain = not self.is_set.any() and not (by_row == self.missing_code).any()
         offset = np.arange(len(by_row)) * len(codes)
 
         def descend_from(run: slice) -> Array:
             leaves = np.repeat(roots[run], len(by_row))
             pending = np.flatnonzero(self.feature.take(leaves) >= 0)
-            node, row = leaves.take(pending), offset.take(pending % len(by_row))
+            node, row = leaves.take(pending), np.tile(offset, len(roots[run])).take(pending)
             while len(pending):
                 checkpoint()
-                code = by_row.take(row + self.channel.take(node))
-                right = code > self.cut.take(node) if is_plain else ~self.goes_left(node, code)
-                node = self.children.take(node + node + right).astype(np.intp)
-                is_split = self.feature.take(node) >= 0
+                code = by_row.take(row + self.channel.take(node, mode="wrap"), mode="wrap")
+                cut = self.cut.take(node, mode="wrap")
+                right = code > cut if is_plain else ~self.goes_left(node, code)
+                node += node
+                node += right
+                node[:] = self.children.take(node, mode="wrap")
+                is_split = self.feature.take(node, mode="wrap") >= 0
                 if not is_split.all():
                     leaves[pending] = node
                     rest = np.flatnonzero(is_split)
@@ -117,7 +120,8 @@ class CodedTrees:
             return leaves
 
         runs = blocks(len(roots), 1 + DESCENDING_PAIRS // max(len(by_row), 1))
-        return np.concatenate(list(in_parallel(descend_from, runs))).reshape(len(roots), -1)
+        spread = in_parallel if len(runs) > 8 else map
+        return np.concatenate(list(spread(descend_from, runs))).reshape(len(roots), -1)
 
     def sum_leaves(self, value: Array, leaves: Array) -> Array:
         """(outputs, rows) from (nodes, width) values and (trees, rows) leaves."""

@@ -185,7 +185,7 @@ class Curves:
         weights = self._slicer.mask(selection)[rows].astype(float)
         if self._part.weights is not None:
             weights *= self._part.weights[rows]
-        return Moments.of(curves, weights[None], scale.spread)
+        return Moments.of(curves, weights, scale.spread)
 
     def _cover(self, histogram: Histogram, selection: Selection) -> tuple[Selection, Array, bool]:
         """The other conditions, the column's bands inside its own, and whether they fill it."""

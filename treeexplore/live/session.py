@@ -82,10 +82,8 @@ class Session:
         self.member = (
             Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
         )
-        importance = (
-            np.zeros(len(study.binding.features)) if self.member is None else self.member.importance
-        )
-        self.by_importance: list[int] = np.argsort(-importance, kind="stable").tolist()
+        every = list(range(len(study.binding.features)))
+        self.by_importance = every if self.member is None else self.member.by_importance
         top = tuple(self.by_importance)
         self.view = View(**{"focused": top[:N_FOCUSED], "listed": top[:N_IN_OVERVIEW], **view})
 

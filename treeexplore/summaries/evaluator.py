@@ -21,7 +21,7 @@ from treeexplore.summaries.tally import Moments, Tally
 
 Result = TypeVar("Result")
 
-MEMBERSHIPS = 1 << 16  # rows times families, reduced at a time
+MEMBERSHIPS = 1 << 19  # rows times families, reduced at a time
 
 
 @dataclass(eq=False)
@@ -118,13 +118,15 @@ class Evaluator(ABC):
             return [reduce_piece(rows[run][piece], values[..., piece]) for piece in pieces]
 
         def reduce_piece(own: Array, values: Array) -> tuple[Moments, Array]:
-            here = member_of[:, own].astype(np.intp) + 1
-            present = np.bincount(here.ravel()) > 0
-            present[0] = True  # the first line of `members` takes the rows outside a family
-            members = np.zeros((np.count_nonzero(present), len(own)))
-            weights = 1.0 if part.weights is None else part.weights[own]
-            members[(np.cumsum(present) - 1)[here], np.arange(len(own))] = weights
-            return Moments.of(values, members[1:], request.spread), np.flatnonzero(present[1:])
+            weights = np.ones(len(own)) if part.weights is None else part.weights.take(own)
+            here = member_of.take(own, axis=1).astype(np.intp) + 1  # 0 is outside the family
+            is_present = np.bincount(here.ravel()) > 0
+            present = np.flatnonzero(is_present) - 1
+            if len(present) == 1:
+                return Moments.of(values, weights, request.spread), present
+            here = (np.cumsum(is_present) - 1).take(here)
+            moments = Moments.by_group(values, here, len(present), weights, request.spread)
+            return moments.groups(present >= 0), present[present >= 0]
 
         results = []
         for summary in request.summaries:

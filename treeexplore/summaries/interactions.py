@@ -143,7 +143,7 @@ def _read_task(
         for f, axis in axes.items()
         for k in range(n_outputs)
     }
-    members = (np.ones(part.table.n_rows) if part.weights is None else part.weights)[None]
+    weights = np.ones(part.table.n_rows) if part.weights is None else part.weights
 
     def read(pair: Summary) -> Moments:
         f, g = sorted(pair)
@@ -153,7 +153,7 @@ def _read_task(
             cells, amounts = corners((f, g), k)
             values[0, k] = dominated_sums(*np.divmod(cells, axes[g].size), amounts, x, y)
             values[1, k] = values[0, k] + alone[f, k].take(x) + alone[g, k].take(y)
-        return Moments.of(values, members, spread=True)
+        return Moments.of(values, weights, spread=True)
 
     found = []
     for moments in work.in_parallel(read, pairs):
@@ -185,5 +185,5 @@ def _from_predictions(study: Study, features: Sequence[int]) -> Array:
     alone = {f: at_own_values(f) for f in features}
     joint = ((at_own_values(f, g), alone[f] + alone[g]) for f, g in pairs)
     values = [np.stack([both - apart, both]) for both, apart in joint]
-    variances: Array = Moments.of(np.stack(values), weights[None], True).variance(0).sum(axis=-1)
+    variances: Array = Moments.of(np.stack(values), weights, True).variance(0).sum(axis=-1)
     return variances

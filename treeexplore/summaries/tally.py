@@ -1,5 +1,6 @@
 """Means and spreads of groups of rows, in a form that merges without losing precision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,19 +23,50 @@ class Moments:
         return cls(np.zeros(n_groups), mean, np.zeros_like(mean) if spread else None)
 
     @classmethod
-    def of(cls, values: Array, members: Array, spread: bool) -> "Moments":
-        """From (..., rows) values and the (groups, rows) weight of each row in each group.
+    def of(cls, values: Array, weights: Array, spread: bool) -> "Moments":
+        """One group, from (..., rows) values."""
 
-        For the spread, the groups must not overlap.
-        """
-        weight = members.sum(axis=1)
-        mean = _weighted_sums(values, members) / np.where(weight > 0, weight, 1)
-        scatter = None
-        if spread:
-            deviations = values - (mean if len(members) == 1 else mean[..., members.argmax(axis=0)])
-            deviations *= deviations
-            scatter = np.moveaxis(_weighted_sums(deviations, members), -1, 0)
-        return cls(weight, np.moveaxis(mean, -1, 0), scatter)
+        def total(terms: Array) -> Array:
+            # Not a matrix product, since BLAS's own threads would compete with ours.
+            return np.asarray(np.einsum("...r,r->...", terms, weights))[None]
+
+        return cls._from_totals(values, weights.sum()[None], slice(1), total, spread)
+
+    @classmethod
+    def by_group(
+        cls, values: Array, member_of: Array, n_groups: int, weights: Array, spread: bool
+    ) -> "Moments":
+        """``member_of`` is (families, rows). The spread is for a single family."""
+        from scipy.sparse import csc_array  # noqa: PLC0415 - slow to import
+
+        n_families, n_rows = member_of.shape
+        starts = np.arange(0, member_of.size + 1, n_families)
+        members = csc_array(
+            (np.repeat(weights, n_families), member_of.T.ravel(), starts), (n_groups, n_rows)
+        )
+
+        def total(terms: Array) -> Array:
+            by_row = np.ascontiguousarray(np.moveaxis(terms, -1, 0)).reshape(n_rows, -1)
+            return np.reshape(members @ by_row, (n_groups, *terms.shape[:-1]))
+
+        return cls._from_totals(values, members @ np.ones(n_rows), member_of[0], total, spread)
+
+    @classmethod
+    def _from_totals(
+        cls,
+        values: Array,
+        weight: Array,
+        group: Array | slice,
+        total: Callable[[Array], Array],
+        spread: bool,
+    ) -> "Moments":
+        """``total`` takes (..., rows) terms to their (groups, ...) weighted sums."""
+        mean = total(values) / np.where(weight > 0, weight, 1).reshape(-1, *[1] * (values.ndim - 1))
+        if not spread:
+            return cls(weight, mean)
+        deviations = values - np.moveaxis(mean[group], 0, -1)
+        deviations *= deviations
+        return cls(weight, mean, total(deviations))
 
     def absorb(self, other: "Moments", groups: Array | slice = slice(None)) -> None:
         """Merge in other rows of these groups, by the update of Chan, Golub and LeVeque."""
@@ -56,9 +88,7 @@ class Moments:
         parts = self.groups(which)
         if not len(parts.weight):
             return Moments.empty(1, self.mean.shape[1:], self.scatter is not None)
-        whole = Moments.of(
-            np.moveaxis(parts.mean, 0, -1), parts.weight[None], self.scatter is not None
-        )
+        whole = Moments.of(np.moveaxis(parts.mean, 0, -1), parts.weight, self.scatter is not None)
         if whole.scatter is not None and parts.scatter is not None:
             whole.scatter += parts.scatter.sum(axis=0)
         return whole
@@ -87,12 +117,3 @@ class Tally:
             ours.absorb(theirs)
         self.support = list(map(np.add, self.support, other.support))
         return self
-
-
-def _weighted_sums(values: Array, members: Array) -> Array:
-    """(..., groups)."""
-    # For a few groups einsum is as quick as BLAS, whose own threads would compete with ours.
-    sums: Array = (
-        np.einsum("...r,gr->...g", values, members) if len(members) <= 4 else values @ members.T
-    )
-    return sums

@@ -51,6 +51,10 @@ class Member:
         totals = np.bincount(forest.feature[splits], gain, len(forest.features))
         return totals / (float(totals.sum()) or 1.0)
 
+    @property
+    def by_importance(self) -> list[int]:
+        return np.argsort(-self.importance, kind="stable").tolist()  # type: ignore[no-any-return]
+
     def profile(self, feature: int) -> Profile | None:
         if self.source is None:
             return None
@@ -69,9 +73,8 @@ class Member:
                 coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights
             )
         counter, at_leaves = Counter(coded.ensemble, [()], None), np.zeros(self.forest.n_nodes)
-        for i, counts in enumerate(counter.count(coded) if coded.n_rows else ()):
-            first = self.forest.starts[counter.chunks[i][0]]
-            at_leaves[first + counter.prepared(i).leaves.node] = counts
+        for nodes, counts in counter.counts_by_node(coded):
+            at_leaves[nodes] += counts
         return self.forest.sum_below(at_leaves)
 
     def reaching(self, node: int) -> Array:
