@@ -42,11 +42,11 @@ def flight_delays():
     return LGBMClassifier(verbose=-1).fit(table[FEATURES], table["late"]), table[FEATURES]
 
 
-def pipeline():
+def pipeline(model, rows):
     steps = make_column_transformer(
         (OneHotEncoder(sparse_output=False), ["x0"]), remainder=StandardScaler()
     )
-    return fit(make_pipeline(steps, booster()), 100_000, change=with_levels(20))
+    return fit(make_pipeline(steps, model), rows, change=with_levels(20))
 
 
 CASES = {
@@ -80,7 +80,11 @@ CASES = {
     ),
     "weights": lambda: fit(booster(), 100_000),
     "missing values": lambda: fit(booster(), 100_000, change=lambda X: X.mask(X * 1000 % 1 < 0.2)),
-    "pipeline": pipeline,
+    "pipeline": lambda: pipeline(booster(), 100_000),
+    "pipeline, 1,000 features": lambda: fit(
+        make_pipeline(StandardScaler(), booster()), 10_000, 1000
+    ),
+    "pipeline, forest": lambda: pipeline(RandomForestRegressor(30, n_jobs=-1), 20_000),
     "CatBoost": lambda: fit(CatBoostRegressor(verbose=False, allow_writing_files=False), 100_000),
     "flights, probability": flight_delays,
 }

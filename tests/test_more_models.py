@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 import treeexplore as te
 from tests.oracle import assert_exact, check, response
 from treeexplore.adapters.lightgbm_models import LightGBMAdapter
+from treeexplore.model.derived import Steps
 
 XGB = {"n_estimators": 4, "n_jobs": 1}
 LGB = {**XGB, "verbose": -1}
@@ -194,6 +195,43 @@ def test_a_pipeline_shows_raw_units_and_whole_categories(people):
     np.testing.assert_allclose(ours["threshold"], theirs["threshold"], rtol=1e-5)
     assert set(te.trace_plot(scaled).columns) <= set(X)
     assert all(len(labels) == 3 for labels in ours.query("feature == 'town'")["left_labels"])
+
+
+def test_a_wide_pipeline_is_run_no_more_often_than_a_narrow_one(monkeypatch):
+    runs, table = [], Steps.table
+    monkeypatch.setattr(Steps, "table", lambda *given: runs.append(1) or table(*given))
+
+    def count_runs(width):
+        X = np.random.default_rng(0).normal(size=(300, width))
+        final = ensemble.GradientBoostingRegressor(n_estimators=30, max_features=1, random_state=0)
+        model = make_pipeline(prep.StandardScaler(), final).fit(X, X.sum(axis=1))
+        runs.clear()
+        results = te.Explorer(model, X).dependences(grid=3, spread=True)
+        check(results[width - 1], model, X)
+        return len(runs)
+
+    assert count_runs(60) <= count_runs(3) + 2
+
+
+def test_one_step_that_rejects_probes_does_not_speak_for_the_other_columns():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (300, 12))).add_prefix("x")
+    step = compose.make_column_transformer(
+        (prep.PowerTransformer("box-cox"), ["x3"]),
+        (prep.SplineTransformer(), ["x10"]),
+        remainder=prep.StandardScaler(),
+    )
+    model = make_pipeline(step, xgboost.XGBRegressor(**XGB)).fit(X, X.sum(axis=1))
+    forest = check_model(model, X).forest
+    assert [f.name for f in forest.features if not f.accepts_missing] == ["x10"]
+    assert np.isfinite(forest.threshold[(forest.feature >= 0) & (forest.feature != 10)]).all()
+
+
+def test_a_float64_grid_leaves_other_features_steps_in_float32():
+    X = pd.DataFrame(np.random.default_rng(0).normal(3, 7, (400, 2)), dtype="f4").add_prefix("x")
+    model = make_pipeline(prep.StandardScaler(), xgboost.XGBRegressor(**XGB)).fit(X, X.sum(axis=1))
+    grid = {"x0": [0.1, 0.7], "x1": np.sort(X["x1"])}
+    for result in te.Explorer(model, X).dependences(grid=grid).values():
+        check(result, model, X)
 
 
 def test_categories_passed_through_to_a_booster(people):

@@ -3,6 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Iterable
+from importlib.util import find_spec
 from types import ModuleType
 
 
@@ -59,12 +60,16 @@ def check_choice(option: str, value: object, choices: tuple[object, ...]) -> Non
         raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
+def require_extra(module: str, extra: str) -> None:
+    """Say how to install an optional dependency if it is absent, without importing it."""
+    package = module.partition(".")[0]
+    if find_spec(package) is None:
         raise MissingExtraError(
-            f"This needs {module.partition('.')[0]}, which is not installed. "
+            f"This needs {package}, which is not installed. "
             f'In the treeexplore checkout, run: pip install ".[{extra}]"'
-        ) from error
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    require_extra(module, extra)
+    return importlib.import_module(module)

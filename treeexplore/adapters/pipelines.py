@@ -10,6 +10,7 @@ import pandas as pd
 
 from treeexplore.adapters.base import Adapter, is_instance, not_fitted
 from treeexplore.adapters.lineage import Origin, trace
+from treeexplore.adapters.probing import Inquiry, Probe, run_together
 from treeexplore.adapters.raw_units import crossings
 from treeexplore.adapters.sklearn_trees import sklearn_inputs
 from treeexplore.arrays import Array
@@ -185,19 +186,23 @@ class _Rewrite:
         self._sets = [inner.sets]
 
     def forest(self, raw: Inputs, columns: list[Column | None]) -> Forest:
-        features, cuts = list(raw.features), {}
         derived = np.full(self._inner.n_nodes, -1, dtype=np.int32)
+        labelled, numeric = {}, {}
         for i, (feature, column) in enumerate(zip(raw.features, columns, strict=True)):
             nodes = np.flatnonzero(self._feature == i)
             if feature.categorical:
-                features[i] = self._categorical(i, feature, column, nodes)
+                labelled[i] = self._categorical(i, feature, column, nodes)
             else:
                 derived[nodes] = self._inner.feature[nodes]
-                features[i], cuts[i] = self._numeric(i, feature, column, nodes)
+                numeric[i] = self._numeric(i, feature, column, nodes)
+        # Apart, since float64 probes could change the precision in which a step reads the labels.
+        features, cuts = run_together(self._steps, labelled), {}
+        for i, found in run_together(self._steps, numeric).items():
+            features[i], cuts[i] = found
         inner = self._inner
         return replace(
             inner,
-            inputs=replace(raw, features=tuple(features)),
+            inputs=replace(raw, features=tuple(features[i] for i in sorted(features))),
             feature=self._feature,
             threshold=self._threshold,
             missing_left=self._missing_left,
@@ -206,12 +211,12 @@ class _Rewrite:
             derived=Derived(self._steps, derived, inner.threshold, inner.missing_left, cuts),
         )
 
-    def _goes_left(self, i: int, values: Any, nodes: Array) -> Array:
+    def _goes_left(self, i: int, values: Any, nodes: Array) -> Inquiry[Array]:
         """(nodes, values) by running the steps forward."""
         inner = self._inner
         left = np.empty((len(nodes), len(values)), dtype=bool)
         wanted = np.flatnonzero(self._steps.source == i).tolist()
-        found = self._steps.run({i: values}, wanted)
+        found = yield Probe(values, wanted, check=True)
         for column in np.unique(inner.feature[nodes]).tolist():
             here = inner.feature[nodes] == column
             channel = inner.coder.channels(column)[0]
@@ -219,25 +224,27 @@ class _Rewrite:
             left[here] = inner.coder.trees.goes_left(nodes[here, None], codes)
         return left
 
-    def _try(self, i: int, values: Any, nodes: Array) -> Array | None:
+    def _try(self, i: int, values: Any, nodes: Array) -> Inquiry[Array | None]:
         """(nodes,) for one value, or None if the pipeline rejects it."""
         try:
-            return self._goes_left(i, values, nodes)[:, 0]
+            return (yield from self._goes_left(i, values, nodes))[:, 0]
         except InputError:
             return None
 
     def _categorical(
         self, i: int, feature: Feature, column: Column | None, nodes: Array
-    ) -> Feature:
+    ) -> Inquiry[Feature]:
         """There are only so many labels, so each split becomes the set of those that go left."""
         assert feature.labels is not None
         labels = list(feature.labels)
         left = np.zeros((len(nodes), len(labels) + 1), dtype=bool)
         if labels:
-            left[:, :-1] = self._goes_left(i, _label_column(feature, column, labels), nodes)
+            left[:, :-1] = yield from self._goes_left(
+                i, _label_column(feature, column, labels), nodes
+            )
         novel = max(labels, default=0) + 1 if all(map(is_number, labels)) else "\0unseen"  # type: ignore[operator,type-var]
-        other = self._try(i, _label_column(feature, column, [novel]), nodes)
-        missing = self._try(i, _label_column(feature, column, [None]), nodes)
+        other = yield from self._try(i, _label_column(feature, column, [novel]), nodes)
+        missing = yield from self._try(i, _label_column(feature, column, [None]), nodes)
         if other is not None:
             left[:, -1] = other
         self._missing_left[nodes] = False if missing is None else missing
@@ -251,11 +258,11 @@ class _Rewrite:
 
     def _numeric(
         self, i: int, feature: Feature, column: Column | None, nodes: Array
-    ) -> tuple[Feature, Array]:
+    ) -> Inquiry[tuple[Feature, Array]]:
         inner = self._inner
         if not len(nodes):
             return feature, np.zeros(0)
-        missing = self._try(i, np.array([np.nan]), nodes)
+        missing = yield from self._try(i, np.array([np.nan]), nodes)
         if missing is not None:
             self._missing_left[nodes] = missing
         rules = {}
@@ -265,7 +272,7 @@ class _Rewrite:
             is_set = inner.features[c].categorical
             rules[c] = np.arange(inner.features[c].n_codes) + 0.5 if is_set else np.unique(own)
         finite = np.zeros(0) if column is None else column.values[np.isfinite(column.values)]
-        found = crossings(self._steps, i, rules, np.unique(finite).astype(float))
+        found = yield from crossings(rules, np.unique(finite).astype(float))
         for c, (raw, _) in found.items():
             if not inner.features[c].categorical:
                 here = nodes[inner.feature[nodes] == c]

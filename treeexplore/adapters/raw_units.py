@@ -2,17 +2,15 @@
 
 import numpy as np
 
+from treeexplore.adapters.probing import Inquiry, Probe
 from treeexplore.arrays import Array, expand
 from treeexplore.errors import InputError
-from treeexplore.model.derived import Steps
 
 MAX_CROSSINGS = 4  # a threshold, on average; more means a periodic step outside its data
 _MAGNITUDES = np.geomspace(1.1e-9, 1.1e15, 400)
 
 
-def crossings(
-    steps: Steps, feature: int, thresholds: dict[int, Array], seen: Array
-) -> dict[int, tuple[Array, Array]]:
+def crossings(thresholds: dict[int, Array], seen: Array) -> Inquiry[dict[int, tuple[Array, Array]]]:
     """For each model column with sorted thresholds, all of them derived from one raw feature:
     (thresholds,) the ``t`` that makes the rule ``raw <= t``, NaN where no such rule is the same;
     and every raw value at which one of the rules changes. ``seen`` holds the distinct finite
@@ -23,16 +21,16 @@ def crossings(
     ranges = [np.unique(probes) for probes in ranges if len(probes)]
     for probes in ranges:
         try:
-            values = steps.run({feature: probes}, list(thresholds), check=False)
+            values = yield Probe(probes, list(thresholds), check=False)
             brackets = {c: _bracket(values[c], cuts) for c, cuts in thresholds.items()}
             periodic = any(
                 len(brackets[c][0]) > MAX_CROSSINGS * len(cuts) for c, cuts in thresholds.items()
             )
             if not periodic or (len(seen) and probes is ranges[-1]):
-                return {
-                    c: _refine(steps, feature, c, cuts, probes, values[c], *brackets[c])
-                    for c, cuts in thresholds.items()
-                }
+                found = {}
+                for c, cuts in thresholds.items():
+                    found[c] = yield from _refine(c, cuts, probes, values[c], *brackets[c])
+                return found
         except InputError:
             continue  # the steps reject these probes, as Box-Cox does negative numbers
     return {c: (np.full(len(cuts), np.nan), np.zeros(0)) for c, cuts in thresholds.items()}
@@ -47,15 +45,8 @@ def _bracket(values: Array, thresholds: Array) -> tuple[Array, Array]:
 
 
 def _refine(
-    steps: Steps,
-    feature: int,
-    column: int,
-    thresholds: Array,
-    probes: Array,
-    values: Array,
-    rule: Array,
-    probe: Array,
-) -> tuple[Array, Array]:
+    column: int, thresholds: Array, probes: Array, values: Array, rule: Array, probe: Array
+) -> Inquiry[tuple[Array, Array]]:
     low, high, goal = probes[probe], probes[probe + 1], thresholds[rule]
     at_low, at_high = values[probe].astype(float), values[probe + 1].astype(float)
     rising = at_low <= goal
@@ -68,7 +59,7 @@ def _refine(
             share = (goal - at_low)[active] / (at_high - at_low)[active]
         share = np.where((turn % 2 == 0) & (share > 0) & (share < 1), share, 0.5)
         trial = low[active] + share * (high - low)[active]
-        value = steps.run({feature: trial}, [column], check=False)[column].astype(float)
+        value = (yield Probe(trial, [column], check=False))[column].astype(float)
         arrived = np.isclose(value, goal[active], rtol=1e-13, atol=1e-15)
         before = arrived | ((value <= goal[active]) == rising[active])
         low[active[before]], at_low[active[before]] = trial[before], value[before]

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from treeexplore.app.cell_values import Notation, Text, read_cells
-from treeexplore.errors import InputError, import_extra
+from treeexplore.errors import InputError, import_extra, require_extra
 from treeexplore.model.features import Inputs
 from treeexplore.work import in_parallel
 
@@ -27,7 +27,7 @@ def read_table(
 ) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"There is no data file {path}.")
-    import_extra("pyarrow", "files")
+    require_extra("pyarrow", "files")
     if path.suffix.lower() in (".parquet", ".pq"):
         try:
             frame = pd.read_parquet(path)

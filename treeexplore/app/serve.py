@@ -10,12 +10,14 @@ import sys
 import tempfile
 import time
 import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from treeexplore.app.inputs import Files
-from treeexplore.errors import InputError, TreeExploreError, import_extra
+from treeexplore.errors import InputError, TreeExploreError, require_extra
 
 HOST = "127.0.0.1"
 _FILES_VARIABLE = "TREEEXPLORE_FILES"  # paths reach the page as data, never as code
@@ -68,8 +70,7 @@ def serve(
     files: Files, *, port: int | None, browser: bool, token: bool, theme: str, idle_seconds: int
 ) -> None:
     """Runs until interrupted."""
-    import_extra("voila", "voila")
-    files.open()  # a fault is one line here, and not a broken page
+    require_extra("voila", "voila")
     port, secret = _free_port(port), secrets.token_urlsafe(24) * token
     with tempfile.TemporaryDirectory(prefix="treeexplore-") as name:
         folder = Path(name)
@@ -98,13 +99,9 @@ def serve(
             f"--MappingKernelManager.cull_idle_timeout={idle_seconds}",
             f"--MappingKernelManager.cull_interval={max(1, idle_seconds // 10)}",
         ]
-        _run(
-            command,
-            environment,
-            port,
-            f"http://{HOST}:{port}/" + f"?token={secret}" * token,
-            browser,
-        )
+        with _running(command, environment) as voila:
+            files.open()  # while Voila starts; a fault is one line here, and not a broken page
+            _attend(voila, port, f"http://{HOST}:{port}/" + f"?token={secret}" * token, browser)
 
 
 def _write_site(folder: Path) -> Path:
@@ -130,22 +127,28 @@ def _free_port(wanted: int | None) -> int:
         ) from error
 
 
-def _run(
-    command: list[str], environment: dict[str, str], port: int, url: str, browser: bool
-) -> None:
+@contextmanager
+def _running(
+    command: list[str], environment: dict[str, str]
+) -> Iterator["subprocess.Popen[bytes]"]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Voila is stopped too
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as voila:
         try:
-            while voila.poll() is None and not _is_listening(port):
-                time.sleep(0.1)
-            if voila.poll() is None:
-                print(f"The dashboard is at {url} (Ctrl-C stops it)", flush=True)
-                if browser:
-                    webbrowser.open(url)
-            if voila.wait():
-                raise TreeExploreError(f"Voila stopped with status {voila.returncode}.")
-        except KeyboardInterrupt:
+            with suppress(KeyboardInterrupt):
+                yield voila
+        finally:
             voila.terminate()
+
+
+def _attend(voila: "subprocess.Popen[bytes]", port: int, url: str, browser: bool) -> None:
+    while voila.poll() is None and not _is_listening(port):
+        time.sleep(0.05)
+    if voila.poll() is None:
+        print(f"The dashboard is at {url} (Ctrl-C stops it)", flush=True)
+        if browser:
+            webbrowser.open(url)
+    if voila.wait():
+        raise TreeExploreError(f"Voila stopped with status {voila.returncode}.")
 
 
 def _is_listening(port: int) -> bool:

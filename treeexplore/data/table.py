@@ -141,7 +141,9 @@ def to_sparse(frame: pd.DataFrame) -> Any:
 
 def to_frame(names: Sequence[Hashable], columns: Sequence[Any]) -> pd.DataFrame:
     """A frame of the given arrays. Text stays in ``object`` columns, with its gaps unchanged."""
-    series = [pd.Series(c, dtype=object, copy=False) if c.dtype == object else c for c in columns]
+    series = [
+        pd.Series(c, dtype=c.dtype, copy=False) if c.dtype.kind == "O" else c for c in columns
+    ]
     frame = pd.DataFrame(dict(enumerate(series)))  # a copy, since a step may work in place
     frame.columns = pd.Index(names)
     return frame

@@ -6,7 +6,7 @@ both ways, so a leaf state holds the rows that reach the leaf for some value of 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -110,22 +110,26 @@ class Plan:
     leaves: Leaves
 
     def shares(self, is_open: Array | None) -> Array:
-        """(states,) the share of the rows that would reach each state if every split were even.
+        """(states,) about what share of the rows reaches each state, going by the training rows.
 
         It is 0 below a freed edge that no grid point can pass, according to (nodes,) ``is_open``.
         Such states add to no summary, so the walks leave them out.
         """
+        trees = self.leaves.trees
+        cover = trees.cover + 1e-9  # so that an unknown cover divides evenly
+        both = cover.take(trees.children[:, 0]) + cover.take(trees.children[:, 1])
+        passing = np.maximum(cover / both.take(trees.parent), 1e-6).take(self.node)
         share = np.ones(len(self.node))
-        for level, following in pairwise(self.levels):
+        below = self.child[self.freed]
+        below = np.concatenate([below, below + 1])
+        passing[below] = 1 if is_open is None else is_open.take(self.node.take(below))
+        for level in self.levels:
             mothers = level.start + np.flatnonzero(self.born[level] >= 0)
             share[self.born.take(mothers)] = share.take(mothers)
-            inner = level.start + np.flatnonzero(self.child[level] >= 0)
-            freed = self.freed.take(inner)
-            children = slice(following.start, following.start + 2 * len(inner))
-            passed = np.maximum(share.take(inner), 2.0**-900 * (share.take(inner) > 0))
-            share[children] = np.repeat(passed * (0.5 + 0.5 * freed), 2)
-            if is_open is not None:
-                share[children] *= is_open.take(self.node[children]) | np.repeat(~freed, 2)
+            inner = share[level].take(np.flatnonzero(self.child[level] >= 0))
+            inner[(inner > 0) & (inner < 1e-200)] = 1e-200  # only a closed edge may give 0
+            children = slice(level.stop, level.stop + 2 * len(inner))
+            share[children] = np.repeat(inner, 2) * passing[children]
         return share
 
     def leads_past_freed_split(self) -> Array:

@@ -28,6 +28,7 @@ class CodedTrees:
     channel: Array  # (nodes,)
     cut: Array  # (nodes,) the highest code that goes left; on a set channel, a row of `sets`
     missing_left: Array  # (nodes,) bool, or the share of a row that goes left as a float
+    cover: Array  # (nodes,) the training weight, or 0; only for estimating costs
     value: Array  # (nodes, width); width is 1 or the number of outputs
     tree_output: Array  # (trees,) the output that the first column of `value` adds to
     sets: Array  # (sets, bytes) little-endian bits: the codes that go left
@@ -90,6 +91,7 @@ class CodedTrees:
             channel=self.channel.take(nodes),
             cut=self.cut.take(nodes),
             missing_left=self.missing_left.take(nodes),
+            cover=self.cover.take(nodes),
             value=self.value.take(nodes, axis=0),
             tree_output=self.tree_output[trees],
         )

@@ -21,10 +21,10 @@ Walk = BitmapWalk | TileWalk | PairWalk
 
 SMALL_TREE_NODES = 1024  # up to here, bitmaps always win
 # Measured costs for one row, in units of carrying its bit through one state.
-PAIR_COST = 500  # moving a pair one level, allowing for uneven splits, which make paths longer
+PAIR_COST = 300  # moving a pair one level
 TEST_COST = 1  # making its bit in one test's bitmap
 LEAF_COST = 12  # reading its bit at one leaf state, for a result of its own
-MIN_TILE_SHARE = 1 / 1024  # of the rows, at the average state: below it pairs count faster
+MIN_TILE_SHARE = 1 / 768  # of the rows, at the average state: below it pairs count faster
 LINE_COST = 4  # making a line, as so many states
 MAX_SHARED_TESTS = 1 << 15
 

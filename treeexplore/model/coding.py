@@ -63,6 +63,7 @@ class Coder:
             channel=channel,
             cut=cut,
             missing_left=missing_left,
+            cover=nodes.cover,
             value=nodes.value,
             tree_output=nodes.tree_output,
             sets=nodes.sets,
@@ -120,19 +121,33 @@ class Coder:
             codes[channels] = self._code_derived(binding, indirect, channels)
         return codes
 
-    def code_points(self, binding: Binding, feature: int, points: Column) -> Array:
-        """(the feature's channels, points)."""
-        channels = self.channels(feature)
-        if self.is_derived(feature):
-            if not len(channels):
-                return np.zeros((0, len(points.values)), dtype=np.intp)
-            return self._code_derived(binding, {feature: points}, channels)
-        numbers = binding.read(feature, points)
-        coded = [self.code(channel, numbers) for channel in channels]
-        return np.array(coded, dtype=np.intp).reshape(len(channels), len(numbers))
+    def code_points(self, binding: Binding, points: Mapping[int, Column]) -> dict[int, Array]:
+        """For each feature, (its channels, points)."""
+        coded, batches = {}, dict[bool, dict[int, Column]]()
+        for feature, column in points.items():
+            channels = self.channels(feature)
+            coded[feature] = np.zeros((len(channels), len(column.values)), dtype=np.intp)
+            if not self.is_derived(feature):
+                numbers = binding.read(feature, column)
+                for i, channel in enumerate(channels):
+                    coded[feature][i] = self.code(channel, numbers)
+            elif len(channels):
+                # Points that need more precision than the table has must not lend it to others.
+                dtype = binding.types[feature].dtype
+                fits = fit_dtype(column.numbers(), dtype).dtype == dtype
+                batches.setdefault(fits, {})[feature] = column
+        for indirect in batches.values():  # in one run of the steps, the shorter columns repeated
+            rows = np.arange(max(len(column.values) for column in indirect.values()))
+            padded = {f: column.take(rows % len(column.values)) for f, column in indirect.items()}
+            channels = np.flatnonzero(np.isin(self.source, list(indirect)))
+            found = self._code_derived(binding, padded, channels)
+            for feature, column in indirect.items():
+                coded[feature] = found[self.source[channels] == feature, : len(column.values)]
+        return coded
 
-    def axis(self, binding: Binding, feature: int, points: Column) -> Axis:
-        return Axis.of(self.channels(feature), self.code_points(binding, feature, points))
+    def axes(self, binding: Binding, points: Mapping[int, Column]) -> dict[int, Axis]:
+        coded = self.code_points(binding, points)
+        return {f: Axis.of(self.channels(f), codes) for f, codes in coded.items()}
 
     def code(self, channel: int, numbers: Array) -> Array:
         """From the numbers that ``Feature.read`` gives."""

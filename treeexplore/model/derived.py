@@ -38,8 +38,13 @@ class Steps:
         *,
         check: bool = True,
         sparse: bool = False,
+        rejected: dict[int, InputError] | None = None,
     ) -> dict[int, Array]:
-        """From raw columns of equal length, the numbers that the wanted model columns hold."""
+        """From raw columns of equal length, the numbers that the wanted model columns hold.
+
+        If the final model rejects a column, the error is raised, or else put in ``rejected``
+        under the raw feature.
+        """
         n_rows = len(next(iter(given.values())))
         parts: dict[int, list[Array]] = {column: [] for column in wanted}
         for rows in blocks(n_rows, 1 + BLOCK_VALUES // len(self.source)):
@@ -53,8 +58,13 @@ class Steps:
             for column, found in parts.items():
                 name = self.template.columns[self.source[column]]  # for any error message
                 values = binding.column(table, column).renamed(name)
-                found.append(binding.read(column, values, check=check))
-        return {column: np.concatenate(found) for column, found in parts.items()}
+                try:
+                    found.append(binding.read(column, values, check=check))
+                except InputError as error:
+                    if rejected is None:
+                        raise
+                    rejected[int(self.source[column])] = error
+        return {column: np.concatenate(found) for column, found in parts.items() if found}
 
     def table(self, frame: pd.DataFrame, sparse: bool) -> Table:
         try:

@@ -202,7 +202,7 @@ class Accumulator:
     def _every_step(self) -> Request:
         """A link acts on each row's total, so counts cannot give the response. But the model has
         only so many steps, and sums on all of them serve any grid."""
-        forest, binding, axes = self._evaluator.forest, self._stepper.binding, {}
+        forest, binding, candidates = self._evaluator.forest, self._stepper.binding, {}
         for f in {feature for summary in self._summaries for feature in summary}:
             feature, cuts = forest.features[f], forest.coder.cuts(f)
             if forest.coder.is_derived(f):  # its cuts are good to the last few bits only
@@ -219,18 +219,20 @@ class Accumulator:
                 points = points[np.abs(points) < 3e38] if not feature.accepts_huge else points
             if feature.accepts_missing or binding.divides_missing:
                 points = np.append(points, np.nan)
-            inverse = forest.coder.axis(binding, f, Column(binding.types[f], points)).inverse
-            points = points[np.unique(inverse, return_index=True)[1]]
-            axes[f] = GridAxis("", Column(binding.types[f], points), is_categorical=False)
+            candidates[f] = Column(binding.types[f], points)
+        axes = {}
+        for f, axis in forest.coder.axes(binding, candidates).items():
+            distinct = candidates[f].take(np.unique(axis.inverse, return_index=True)[1])
+            axes[f] = GridAxis("", distinct, is_categorical=False)
         return Request(self._summaries, axes, self.output)
 
     def _steps_of(self, feature: int, axis: GridAxis) -> Array:
         """(points,) the kept step on which each point lies."""
         coder = self._evaluator.forest.coder
         kept = coder.code_points(
-            self._stepper.binding, feature, self._every_step.axes[feature].column
-        )
-        asked = coder.code_points(self._evaluator.binding, feature, axis.column)
+            self._stepper.binding, {feature: self._every_step.axes[feature].column}
+        )[feature]
+        asked = coder.code_points(self._evaluator.binding, {feature: axis.column})[feature]
         place = Axis.of(coder.channels(feature), np.hstack([kept, asked])).inverse
         step = np.full(len(place), -1)
         step[place[: kept.shape[1]]] = np.arange(kept.shape[1])

@@ -1,8 +1,9 @@
 """Summaries from the node table, through the engine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
 from treeexplore.summaries.evaluator import Evaluator, Part, Request, Result, group_totals
-from treeexplore.summaries.grids import n_cells
+from treeexplore.summaries.grids import GridAxis, n_cells
 from treeexplore.summaries.tally import Moments
 
 GROUP_COST_IN_ROWS = 2000  # turning one group's counts into curves, as so many more rows to count
@@ -33,6 +34,7 @@ class Shortcircuit(Evaluator):
         self.forest, self.binding = forest, binding
         self.outputs, self.is_classifier = forest.outputs, forest.is_classifier
         self._last_counter: tuple[Any, Counter] | None = None
+        self._coded_axes = WeakKeyDictionary[GridAxis, Axis]()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shortcircuit, (self.forest, self.binding)
@@ -55,11 +57,17 @@ class Shortcircuit(Evaluator):
     def is_linear(self, output: Output) -> bool:
         return output == "raw" or self.forest.link.is_identity
 
-    def coded_axes(self, request: Request, features: Any = None) -> dict[int, Axis]:
-        return {
-            f: self.forest.coder.axis(self.binding, f, request.axes[f].column)
-            for f in features or {f for summary in request.summaries for f in summary}
-        }
+    def coded_axes(
+        self, request: Request, features: Iterable[int] | None = None
+    ) -> dict[int, Axis]:
+        """Of some or all of the request's features. All are coded at once, since that takes a
+        pipeline one run."""
+        features = list(features or {f for summary in request.summaries for f in summary})
+        if not all(request.axes[f] in self._coded_axes for f in features):
+            new = {f: a.column for f, a in request.axes.items() if a not in self._coded_axes}
+            for feature, axis in self.forest.coder.axes(self.binding, new).items():
+                self._coded_axes[request.axes[feature]] = axis
+        return {feature: self._coded_axes[request.axes[feature]] for feature in features}
 
     def counter(
         self,
