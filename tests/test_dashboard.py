@@ -18,7 +18,7 @@ def explore(request, monkeypatch):
     """Both for a table whose rows' curves fit in memory, and as for one far too large."""
     if request.param == "cubes":
         monkeypatch.setattr(curves, "ROW_CURVES_SHARE", 0.003)
-        monkeypatch.setattr("treeexplore.live.session.QUICK_ROWS", 0)
+        monkeypatch.setattr(curves, "QUICK_ROWS", 0)
     opened = []
     yield lambda *given, **options: opened.append(te.explore(*given, **options)) or opened[-1]
     for dashboard in opened:

@@ -30,6 +30,7 @@ from treeexplore.summaries.tally import Moments
 GRID_POINTS = 64
 MAX_ON_SCREEN = 28
 PREVIEW_ROWS = 2000
+QUICK_ROWS = 30_000  # a slice this small is computed before any preview
 ROW_CURVES_SHARE = 1 / 3  # of the cache
 CUBES_SHARE = 1 / 2
 
@@ -92,6 +93,12 @@ class Curves:
             or self._exact_source(feature, selection, scale)
         )
 
+    def is_worth_a_preview(self, n_rows: int, scale: Scale) -> bool:
+        """In deep trees, planning a sample's curves takes as long as counting many rows."""
+        forest = self._evaluator.forest
+        is_deep = forest is not None and not forest.ensemble.is_shallow
+        return n_rows > QUICK_ROWS * (10 if is_deep and self._is_counted(scale) else 1)
+
     def n_sampled(self, selection: Selection) -> int:
         return int(np.count_nonzero(self._slicer.mask(selection)[self._sample]))
 
@@ -103,7 +110,7 @@ class Curves:
 
     def direct_jobs(self, features: list[int], selection: Selection, scale: Scale) -> Iterator[Job]:
         missing = [f for f in features if not self.is_exact(f, selection, scale)]
-        for batch in self._batches(missing, scale):
+        for batch in _batches(missing, together=self._is_counted(scale)):
             keys = tuple(("curve", feature, selection, scale) for feature in batch)
             yield Job(
                 "curves",
@@ -131,14 +138,14 @@ class Curves:
             for feature in features:
                 yield from self._row_jobs("rows", feature, scale)
             return
-        # Columns under the same other conditions can share a pass, unless it needs a spread.
+        # Columns under the same other conditions can share a pass that goes row by row.
+        shares = not scale.spread and not self._counts_cubes(features, scale)
         passes: dict[Hashable, list[Histogram]] = {}
         room = CUBES_SHARE * self._cache.budget / (1 + scale.spread)
         for histogram in (
             self.histograms if only is None else [h for h in self.histograms if h.name == only]
         ):
             room -= self._bytes * len(histogram.bands)
-            shares = not scale.spread and not self._is_counted(scale)
             if room >= 0:
                 others = selection.set(histogram.name, None)
                 passes.setdefault(others if shares else histogram, []).append(histogram)
@@ -146,18 +153,20 @@ class Curves:
             others = selection.set(histograms[0].name, None)
             keys = {f: [("cube", h.name, others, f, scale) for h in histograms] for f in features}
             missing = [f for f in features if not all(map(self._cache.get, keys[f]))]
-            for batch in self._batches(missing, scale):
+            for batch in _batches(missing, together=not shares and self._is_counted(scale)):
                 run = partial(self._cubes, batch, histograms, others, scale)
                 yield Job("brushing", tuple(key for f in batch for key in keys[f]), run)
 
     def _is_counted(self, scale: Scale) -> bool:
         return self._evaluator.is_linear(scale.output) and not scale.spread
 
-    def _batches(self, features: list[int], scale: Scale) -> list[list[int]]:
-        """Counting serves many features in a pass; otherwise each can be shown as it is done."""
-        if self._is_counted(scale):
-            return [features] if features else []
-        return [[feature] for feature in features]
+    def _counts_cubes(self, features: list[int], scale: Scale) -> bool:
+        if not (features and self._is_counted(scale)):
+            return False
+        n_rows, n_bands = self._part.table.n_rows, sum(h.n_filled_bands for h in self.histograms)
+        return self._evaluator.prefers_counting(
+            self.request(features, scale), n_rows, n_rows * len(self.histograms), n_bands
+        )
 
     @cached_property
     def _sample(self) -> Array:
@@ -247,6 +256,11 @@ class Curves:
         ends = np.cumsum([len(histogram.bands) for histogram in histograms])
         runs = [slice(end - len(h.bands), end) for h, end in zip(histograms, ends, strict=True)]
         return [moments.groups(run) for moments in tally.summaries for run in runs]
+
+
+def _batches(features: list[int], *, together: bool) -> list[list[int]]:
+    """Counting serves many features in a pass; otherwise each can be shown as it is done."""
+    return [features] if together and features else [[feature] for feature in features]
 
 
 def at_priority(priority: int, jobs: Iterator[Job]) -> Iterator[Job]:

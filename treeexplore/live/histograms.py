@@ -56,6 +56,10 @@ class Histogram:
         return self.bands.assign(self._table).astype(np.int16)
 
     @cached_property
+    def n_filled_bands(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.band_of_row + 1)[1:]))
+
+    @cached_property
     def _bar_bitmaps(self) -> Array:
         bar = np.arange(len(self.bands))
         if self.bands.edges is not None:  # the outer bars take the tails

@@ -24,7 +24,6 @@ from treeexplore.trace.members import Member
 
 N_FOCUSED = 4
 N_IN_OVERVIEW = 24
-QUICK_ROWS = 30_000  # a slice this small is computed before any preview
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class Session:
             yield from curves.preview_jobs(waiting, scale)
             yield from curves.brush_jobs(waiting, selection, scale, view.dragging)
         elif self.has_weight(selection):
-            if np.count_nonzero(self.rows) > QUICK_ROWS:
+            if curves.is_worth_a_preview(int(np.count_nonzero(self.rows)), scale):
                 yield from curves.preview_jobs(waiting, scale)
             yield from curves.exact_jobs(features, selection, scale)
         if view.pinned is not None and self.has_weight(view.pinned):

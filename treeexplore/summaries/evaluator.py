@@ -69,6 +69,12 @@ class Evaluator(ABC):
     def is_linear(self, output: Output) -> bool:
         """Whether the output is a plain sum over the trees."""
 
+    def prefers_counting(
+        self, request: Request, n_rows: int, n_memberships: int, n_groups: int
+    ) -> bool:
+        """Whether each group is counted on its own. If not, one pass over the rows serves all."""
+        return False
+
     @abstractmethod
     def score_blocks(
         self,

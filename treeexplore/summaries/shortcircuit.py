@@ -118,23 +118,30 @@ class Shortcircuit(Evaluator):
             yield result
         release_scratch()
 
+    def prefers_counting(
+        self, request: Request, n_rows: int, n_memberships: int, n_groups: int
+    ) -> bool:
+        if request.spread or not self.is_linear(request.output):
+            return False
+        # Costs in units of counting one row. Many groups, small or overlapping, favour scoring.
+        counting = n_memberships + GROUP_COST_IN_ROWS * (n_groups - 1)
+        scoring = 4 + 0.3 * len(request.summaries) + n_cells(request.summaries, request.axes) / 200
+        return request.tree_share[1] > 1 or not (
+            scoring * n_rows < counting
+            or DescendingScorer.suits(
+                self.ensemble, n_rows, request.summaries, self.coded_axes(request)
+            )
+        )
+
     def _moments(
         self, part: Part, member_of: Array, n_rows: Array, request: Request
     ) -> list[Moments]:
-        if request.spread or not self.is_linear(request.output):
-            return super()._moments(part, member_of, n_rows, request)
-        counting = n_rows.sum() + GROUP_COST_IN_ROWS * (np.count_nonzero(n_rows) - 1)
-        scoring = 4 + 0.3 * len(request.summaries) + n_cells(request.summaries, request.axes) / 200
-        n_members, axes = (
-            int(np.count_nonzero((member_of >= 0).any(axis=0))),
-            self.coded_axes(request),
-        )
-        if request.tree_share[1] == 1 and (
-            scoring * n_members < counting  # many groups, small or overlapping
-            or DescendingScorer.suits(self.ensemble, n_members, request.summaries, axes)
+        n_members = int(np.count_nonzero((member_of >= 0).any(axis=0)))
+        if not self.prefers_counting(
+            request, n_members, n_rows.sum(), int(np.count_nonzero(n_rows))
         ):
             return super()._moments(part, member_of, n_rows, request)
-
+        axes = self.coded_axes(request)
         members = np.concatenate(
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
