@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-from treeexplore.engine import walks
+from treeexplore.engine import scorers, walks
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
@@ -18,12 +18,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["bitmaps", "tiles", "pairs"])
+@pytest.fixture(params=["bitmaps", "tiles", "pairs", "descent"])
 def walk(request, monkeypatch):
     """Runs a test on each of the engine's walks, whatever the size of the trees."""
     monkeypatch.setattr(walks, "SMALL_TREE_NODES", 1 << 30 if request.param == "bitmaps" else 0)
     monkeypatch.setattr(walks, "MIN_TILE_SHARE", -1 if request.param == "tiles" else 2)
     monkeypatch.setattr(walks, "PAIR_COST", 0)
+    monkeypatch.setattr(scorers, "NODE_COST", 1e12 if request.param == "descent" else 0)
 
 
 @pytest.fixture(scope="session")

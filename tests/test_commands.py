@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from lightgbm import LGBMRegressor
 from xgboost import XGBRegressor
@@ -167,6 +168,16 @@ def test_failure_is_one_line(run, table, saved, tmp_path, content, options, mess
     status, out, err = run("dependence", saved, tmp_path / "data.csv", *options)
     assert (status != 0, out, err.count("\n")) == (True, "", 1)
     assert re.search(message, err)
+
+
+def test_serve_names_a_faulty_file_and_leaves_no_server(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    before = set(psutil.Process().children())
+    assert (
+        main(["serve", str(tmp_path / "absent.txt"), str(tmp_path / "x.csv"), "--no-browser"]) == 1
+    )
+    assert "absent.txt" in capsys.readouterr().err
+    assert set(psutil.Process().children()) <= before
 
 
 @pytest.mark.parametrize("command", ["demo", "serve", "report", "dependence"])

@@ -1,6 +1,8 @@
 """The engine against brute force, on random trees, rows, slices and grids."""
 
 import itertools
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,16 +11,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
+from scipy import special
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
-from treeexplore.engine import corners, pairs, rows, tiles, totals
+from treeexplore.engine import corners, pairs, rows, scorers, tiles, totals
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import pack
+from treeexplore.model.links import Link
 
 LABELS = ["p", "q", "r", "s"]
 NUMBERS = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, np.inf]  # rows and thresholds share these
@@ -132,6 +136,38 @@ def test_ice_and_predict_of_any_trees(walk, seed, feature):
     explorer = te.Explorer(trees.forest(), X)
     for ice in (explorer.ice(feature), explorer.ice(feature)):  # a second curve takes another route
         assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
+
+
+@pytest.mark.parametrize("kept_tables", [0, 10_000])
+@pytest.mark.parametrize("size", [1, 25, 300])
+@pytest.mark.parametrize(("width", "link"), [(1, "sigmoid"), (1, "exp"), (3, "softmax")])
+def test_links_hold_their_precision_at_any_size_of_score(
+    monkeypatch, width, link, size, kept_tables
+):
+    """Products of exponentials must give way to sums before they can overflow."""
+    monkeypatch.setattr(scorers, "NODE_COST", 0)
+    monkeypatch.setattr("treeexplore.engine.per_row.MAX_KEPT_TABLES", kept_tables)
+    trees, X = RandomTrees(5, width, "identity"), random_rows(np.random.default_rng(0), 300)
+    for node in trees.nodes:
+        node["value"] *= size if link != "exp" else min(size, 80)
+    explorer = te.Explorer(replace(trees.forest(), link=Link(link)), X)
+    function = {
+        "sigmoid": special.expit,
+        "exp": np.exp,
+        "softmax": partial(special.softmax, axis=0),
+    }
+    for wanted in ("a", "a", "kind", ("b", "c")):  # a second curve takes another route
+        result = explorer.dependence(wanted)
+        each = function[link](per_row(trees.predict, X, result.features, result.grid))
+        np.testing.assert_allclose(result.values, each.mean(axis=1), rtol=1e-10, atol=1e-300)
+
+
+@pytest.mark.parametrize("n_leaves", [1, 2, 3, 4, 7, 8, 9, 128, 255, 256, 257, 511, 600])
+def test_a_family_of_any_size_is_numbered(walk, n_leaves):
+    X = np.arange(2000.0)[:, None] % n_leaves
+    model = DecisionTreeRegressor().fit(X, np.sin(X[:, 0]))
+    assert model.get_n_leaves() == n_leaves
+    assert_exact(te.read_model(model).predict(X)[:, 0], np.sin(X[:, 0]))
 
 
 @settings(max_examples=15)

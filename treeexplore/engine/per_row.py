@@ -26,7 +26,7 @@ MAX_EXPONENT = 700  # float64 ends at exp(709)
 
 
 class PlannedSums:
-    """Each row's sum of leaves for one summary. The empty summary gives the plain prediction.
+    """Each row's score for one summary. The empty summary gives the plain prediction.
 
     With ``jumps_only`` each row's sums are right but for a constant of its own, and only the
     parts of the trees that depend on the summary are visited. ``rate`` asks for exponentials;
@@ -38,8 +38,9 @@ class PlannedSums:
         ensemble: Ensemble,
         summary: Summary,
         axes: Mapping[int, Axis],
+        intercept: Array,
+        rate: float,
         *,
-        rate: float = 0.0,
         jumps_only: bool = False,
     ) -> None:
         trees = ensemble.trees
@@ -65,29 +66,30 @@ class PlannedSums:
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
         laid_out = [part for part in parts if isinstance(part, tuple)]
         keep = sum(layout.n_bytes for _, layout in laid_out) <= MAX_KEPT_TABLES
-        # On the way to its sum, a row can hold one leaf of each tree for each corner of a box.
-        reach = abs(rate) * (2 ** len(summary) + 1) * ensemble.largest_sum if rate else 0
-        self.arithmetic = Arithmetic(
-            rate * (keep and not self._from_pairs and reach < MAX_EXPONENT)
-        )
+        can_multiply = rate and keep and not self._from_pairs
+        if can_multiply:
+            # On the way to its sum, a row can hold one leaf of each tree for each corner of a box.
+            reach = (2 ** len(summary) + 1) * ensemble.largest_sum + np.abs(intercept).max()
+            can_multiply = abs(rate) * reach < MAX_EXPONENT
+        self.arithmetic = Arithmetic(rate if can_multiply else 0.0)
+        self._start = self.arithmetic.carried(intercept * (not jumps_only))[:, None]
         self._from_bitmaps = [
             (walk, RowSums(layout, self.arithmetic, keep_tables=keep)) for walk, layout in laid_out
         ]
 
-    def of(self, block: Block, start: Array) -> Array:
-        """(points..., outputs, 64 * words), beginning from (outputs,) ``start``. Valid until this
-        thread's next."""
+    def of(self, block: Block) -> Array:
+        """(points..., outputs, 64 * words), valid until this thread's next."""
         sums = scratch("sums", (self.n_targets, 64 * block.n_words), np.float64)
         is_written, add = np.zeros(len(sums), dtype=bool), self.arithmetic.add
-        sums[: len(start)] = self.arithmetic.carried(start)[:, None]
-        is_written[: len(start)] = True
+        n_outputs = len(self._start)
+        sums[:n_outputs], is_written[:n_outputs] = self._start, True
         for walk, row_sums in self._from_bitmaps:
             checkpoint()
             row_sums.add(walk.fill(block, row_sums.layout.n_bitmaps), sums, is_written)
         sums[~is_written] = add.identity
         for pairs in self._from_pairs:
             pairs.add(block, sums)
-        sums = sums.reshape(*self._grid.shapes[0], len(start), -1)
+        sums = sums.reshape(*self._grid.shapes[0], n_outputs, -1)
         running_sums(sums, range(sums.ndim - 2), add)
         return sums.transpose(*self._axis_order, -2, -1)
 

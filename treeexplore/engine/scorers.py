@@ -10,7 +10,7 @@ from treeexplore.arrays import Array
 from treeexplore.engine.byte_tables import Arithmetic
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.memory import release_scratch
-from treeexplore.engine.per_row import MAX_EXPONENT, PlannedSums
+from treeexplore.engine.per_row import PlannedSums
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.rows import Rows, even_runs
 from treeexplore.engine.walks import Ensemble
@@ -43,11 +43,11 @@ class PlannedScorer(Scorer):
         self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis], rate: float
     ) -> None:
         super().__init__(rows, intercept)
-        self._sums = PlannedSums(rows.ensemble, summary, axes, rate=rate)
+        self._sums = PlannedSums(rows.ensemble, summary, axes, intercept, rate)
         self.arithmetic, self.n_targets = self._sums.arithmetic, self._sums.n_targets
 
     def scores(self, which: Array) -> Array:
-        sums = self._sums.of(self._rows.block(which), self._intercept)
+        sums = self._sums.of(self._rows.block(which))
         return np.moveaxis(sums[..., : len(which)], -2, 0)
 
 
@@ -63,7 +63,9 @@ class CurveScorer(Scorer):
         self._axis, trees = axis, rows.ensemble.trees
         n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
         every = {feature: Axis.of(axis.channels, np.arange(n_codes)[None])}
-        self._jumps = PlannedSums(rows.ensemble, (feature,), every, rate=rate, jumps_only=True)
+        self._jumps = PlannedSums(
+            rows.ensemble, (feature,), every, intercept, rate, jumps_only=True
+        )
         self.arithmetic, self.n_targets = self._jumps.arithmetic, self._jumps.n_targets
 
     @staticmethod
@@ -77,7 +79,7 @@ class CurveScorer(Scorer):
         if not len(self._axis.channels):
             return plain[:, None]
         block, (wanted,) = self._rows.block(which), self._axis.codes
-        curves = self._jumps.of(block, np.zeros(len(plain)))
+        curves = self._jumps.of(block)
         own = curves[block.codes[self._axis.channels[0]], :, np.arange(len(which))]
         shift, curves = self.arithmetic.subtract(plain, own.T), curves[..., : len(which)]
         # In place: the wanted codes ascend, so a line is read before it is overwritten.
@@ -94,7 +96,9 @@ class DescendingScorer(Scorer):
         self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis]
     ) -> None:
         super().__init__(rows, intercept)
-        self._axes = [axes[feature] for feature in summary]
+        self._axes, trees = [axes[feature] for feature in summary], rows.ensemble.trees
+        n_points = math.prod(axis.size for axis in self._axes)
+        self.n_targets = n_points * (trees.n_trees * trees.value.shape[1] + len(rows.codes))
 
     @staticmethod
     def suits(
@@ -102,7 +106,8 @@ class DescendingScorer(Scorer):
     ) -> bool:
         trees = ensemble.trees
         n_points = sum(math.prod(axes[f].size for f in summary) for summary in summaries)
-        steps = n_rows * n_points * np.log2(np.diff(trees.starts) + 1).sum()
+        depth = np.log2(np.diff(trees.starts) + 1).sum()
+        steps = n_rows * n_points * (depth + len(trees.is_set) / 4)  # the row is copied, too
         planning = NODE_COST * len(trees.feature) * min(len(summaries), MAX_PLANNED_COPIES)
         return bool(steps < planning) and not trees.divides_missing
 
@@ -128,7 +133,6 @@ def choose_scorer(
     """Finding the plain predictions first does not pay for a curve that ``is_one_off``."""
     if DescendingScorer.suits(rows.ensemble, len(which), [summary], axes):
         return DescendingScorer(rows, intercept, summary, axes)
-    rate *= np.abs(rate * intercept).max() < MAX_EXPONENT / 100
     if len(summary) == 1 and not is_one_off and CurveScorer.suits(rows.ensemble, axes[summary[0]]):
         plain_scores(rows, which)
         return CurveScorer(rows, intercept, summary[0], axes[summary[0]], rate)
