@@ -61,6 +61,8 @@ FILES = {
     "mixed line ends": lambda X: csv(X).replace("\n", "\r\n", 5),
     "a row of dashes": lambda X: csv(X).replace("\n", "\n-,-,,-,-\n", 1),
     "minus signs": lambda X: csv(X).replace(",-", ",−"),
+    "negatives in brackets": lambda X: re.sub(r",-([\d.e-]+)", r",(\1)", csv(X)),
+    "trailing minus signs": lambda X: re.sub(r",-([\d.e-]+)", r",\1-", csv(X)),
     "N/A": lambda X: csv(X, na_rep="N/A"),
     "thousands": lambda X: csv(X.assign(income=X["income"].map("{:,}".format, na_action="ignore"))),
 }

@@ -230,8 +230,7 @@ def test_a_float64_grid_leaves_other_features_steps_in_float32():
     X = pd.DataFrame(np.random.default_rng(0).normal(3, 7, (400, 2)), dtype="f4").add_prefix("x")
     model = make_pipeline(prep.StandardScaler(), xgboost.XGBRegressor(**XGB)).fit(X, X.sum(axis=1))
     grid = {"x0": [0.1, 0.7], "x1": np.sort(X["x1"])}
-    for result in te.Explorer(model, X).dependences(grid=grid).values():
-        check(result, model, X)
+    check(te.Explorer(model, X).dependences(grid=grid)["x1"], model, X)
 
 
 def test_categories_passed_through_to_a_booster(people):

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from treeexplore.errors import InputError
@@ -18,7 +19,8 @@ _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>"]
 def _number(point: str, group: str) -> str:
     group += " '\u00a0\u202f"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)"
-    return rf"[+−-]?(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+    size = rf"(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+    return rf"(?:[+−-]?{size}|\({size}\)|{size}-)"  # the last two are accountants' negatives
 
 
 _PATTERNS = {".": _number(".", ","), ",": _number(",", ".")}
@@ -88,9 +90,12 @@ def _numbers(text: Text, notation: Notation) -> Any:
                 f"Column {cells.name!r} has {marked.iloc[0]!r}, where the comma may mark decimals "
                 "or thousands. Pass --decimal , or --decimal ."
             )
-    plain = cells.mask(text.is_gap).str.replace("−", "-")
+    plain = cells.mask(text.is_gap).str.replace("−", "-").str.replace("(", "-")
+    is_negated = plain.str.endswith("-").to_numpy(bool, na_value=False)
+    plain = plain.str.removesuffix("-")
     plain = plain.str.replace(f"[^0-9a-zA-Z+{point}-]", "", regex=True).str.replace(",", ".")
     numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=float("nan"))
+    numbers = np.where(is_negated, -numbers, numbers)
     is_whole = ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all() and not present.str.contains(
         f"[{point}]"
     ).any()
