@@ -105,7 +105,8 @@ def variety(only=CASES):
 
 
 def small():
-    """One curve where brute force is at its best: few points on few rows of a large model."""
+    """One curve where brute force is at its best: few points on few rows of a large model. "New"
+    includes making the Explorer."""
     for name, n_rows, n_points in product(("boosted", "forest"), (500, 20_000), (2, 10, 100)):
         model, X = load(name)
         X, seconds = X[:n_rows], []
@@ -120,4 +121,4 @@ def small():
         agree(result.values[0], means)
         title, target = f"{name}, {n_rows:,} rows, {n_points} points", 1 if theirs > 0.1 else None
         report_ratio(title, ours, "brute force", theirs, target)
-        report_ratio("  from the fitted model", opening + ours, "brute force", theirs, target)
+        report_ratio(f"{title}, new", opening + ours, "brute force", theirs, target)

@@ -95,7 +95,6 @@ export function renderTrace({ model, el }) {
 
   function draw() {
     const [theme, order, colours] = [readTheme(el), model.get("_order"), model.get("_colours")];
-    down.hidden = scene.nLevels <= TRACE.mostLevels;
     view = new Viewport(scene, order, stage.clientWidth, scroll);
     rows = { title: model.get("_rows").title, counts: unpack(model.get("_rows").counts) };
     const byRows = model.get("weight") === "rows";
@@ -263,7 +262,13 @@ export function renderTrace({ model, el }) {
   }
 
   const paint = painter(stage, draw);
-  model.on("change:_scene", () => (scene = new Scene(model.get("_scene"))));
+  // Not while drawing: the bar takes width, and a change of width draws everything again.
+  const showLevelBar = () => (down.hidden = scene.nLevels <= TRACE.mostLevels);
+  showLevelBar();
+  model.on("change:_scene", () => {
+    scene = new Scene(model.get("_scene"));
+    showLevelBar();
+  });
   model.on("change:_highlighted", () => {
     const column = model.get("_order").indexOf(model.get("_highlighted"));
     if (column >= 0 && !view.columns.includes(model.get("_highlighted"))) scroll.column = column;

@@ -40,6 +40,8 @@ def stroke(page, canvas, start, end):
 
 def test_hover_select_and_reorder(lab, page):
     canvas = open_plot(lab, page, FOREST)
+    page.wait_for_timeout(300)
+    assert canvas.get_attribute("data-painted") == "1"  # drawing must not change its own width
     tip = page.locator(".treeexplore-tooltip")
     last = "[view.x(view.scene.size - 1), view.y(3)]"
     stroke(page, canvas, last, last)

@@ -83,7 +83,7 @@ def _weigh(bitmaps: Array, block: Block) -> Array:
     places = 256 * np.arange(8 * block.n_words)
     # A strip of byte places at a time keeps its part of the table in cache.
     for strip in blocks(len(places), 128):
-        for tile in blocks(len(bitmaps), 512):
-            index = bitmaps[tile].view(np.uint8)[:, strip] + places[strip]
-            totals[tile] += np.einsum("sp->s", block.weight_table.take(index, mode="clip"))
+        for piece in blocks(len(bitmaps), 512):
+            index = bitmaps[piece].view(np.uint8)[:, strip] + places[strip]
+            totals[piece] += np.einsum("sp->s", block.weight_table.take(index, mode="clip"))
     return totals

@@ -10,9 +10,9 @@ import numpy as np
 
 from treeexplore.arrays import Array, blocks
 from treeexplore.engine.byte_layout import MAX_BUNDLE, ByteLayout, Numbering
-from treeexplore.engine.memory import TILE_BYTES, scratch
+from treeexplore.engine.memory import PIECE_BYTES, scratch
 
-TILE_LOOKUPS = 1 << 17
+PIECE_LOOKUPS = 1 << 17
 
 # Swapping these bits between bitmaps 4, 2 and 1 apart transposes every 8 x 8 square.
 _SWAPS = [
@@ -51,18 +51,21 @@ class RowSums:
         layout, add = self.layout, self._arithmetic.add
         for numbering in layout.numberings:
             _write_numbers(arena, numbering)
-        lines = MAX_BUNDLE + min(TILE_LOOKUPS // out.shape[1], 127)
+        lines = MAX_BUNDLE + min(PIECE_LOOKUPS // out.shape[1], 127)
         index = scratch("index", (lines, out.shape[1]), "<i8")
         index[:] = 256 * np.arange(lines)[:, None]
         for targets, start, size in layout.bundles:
-            per_tile = min(1 + TILE_LOOKUPS // (size * out.shape[1]), 1 + 127 // size)
-            for batch in blocks(len(targets), 4 * per_tile):
+            per_piece = min(1 + PIECE_LOOKUPS // (size * out.shape[1]), 1 + 127 // size)
+            for batch in blocks(len(targets), 4 * per_piece):
                 run = slice(start + size * batch.start, start + size * batch.stop)
                 tables = self._tables(run) if self._kept is None else self._kept[run]
                 planes = _gathered(arena, layout.sources[:, run])
                 _transpose(planes)
-                for tile in blocks(batch.stop - batch.start, per_tile):
-                    own, target = slice(size * tile.start, size * tile.stop), targets[batch][tile]
+                for piece in blocks(batch.stop - batch.start, per_piece):
+                    own, target = (
+                        slice(size * piece.start, size * piece.stop),
+                        targets[batch][piece],
+                    )
                     sums = _look_up(planes[:, own], tables[own], index)
                     if size > 1:
                         spare = scratch("spare", (len(target), out.shape[1]), np.float64)
@@ -84,11 +87,11 @@ def _write_numbers(arena: Array, numbering: Numbering) -> None:
     size, n = numbering.members.shape
     bits, n_words = size.bit_length() - 1, arena.shape[1]
     planes = arena[numbering.start :][: bits * n].reshape(bits, n, n_words)
-    for tile in blocks(n, 1 + TILE_BYTES // (8 * size * n_words)):
-        folded = _gathered(arena, numbering.members[:, tile])
+    for piece in blocks(n, 1 + PIECE_BYTES // (8 * size * n_words)):
+        folded = _gathered(arena, numbering.members[:, piece])
         for bit in reversed(range(bits)):
             folded, upper = folded[: 1 << bit], folded[1 << bit :]
-            np.bitwise_or.reduce(upper, axis=0, out=planes[bit, tile])
+            np.bitwise_or.reduce(upper, axis=0, out=planes[bit, piece])
             folded[1:] |= upper[1:]
 
 

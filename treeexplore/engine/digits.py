@@ -3,7 +3,7 @@
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
-from treeexplore.engine.memory import TILE_BYTES, pack
+from treeexplore.engine.memory import PIECE_BYTES, pack
 from treeexplore.engine.trees import CodedTrees
 
 
@@ -41,12 +41,12 @@ class Digits:
         n_words = out.shape[1]
         for members, start, size, bits in self._groups:
             lines = out[start : start + size * len(members)].reshape(-1, size, n_words)
-            for tile in blocks(len(members), 1 + TILE_BYTES // (max(size, 16) * 8 * n_words)):
-                own = codes.take(members[tile] % len(codes), axis=0)
-                own >>= self._lowest_bit[members[tile], None].astype(codes.dtype)
+            for piece in blocks(len(members), 1 + PIECE_BYTES // (max(size, 16) * 8 * n_words)):
+                own = codes.take(members[piece] % len(codes), axis=0)
+                own >>= self._lowest_bit[members[piece], None].astype(codes.dtype)
                 clear = ~own.astype(np.min_scalar_type(size), copy=False)
-                lines[tile, 0], lines[tile, 1] = 0, ~np.uint64(0)
-                at_most = lines[tile, 1:]  # the digit's bits so far are at most 0, 1, 2...
+                lines[piece, 0], lines[piece, 1] = 0, ~np.uint64(0)
+                at_most = lines[piece, 1:]  # the digit's bits so far are at most 0, 1, 2...
                 for bit in range(bits):
                     is_clear, upper = (
                         pack(clear & 1 << bit)[:, None],

@@ -8,7 +8,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 
-TILE_BYTES = 1 << 21  # of a temporary: it stays in cache, yet outweighs the cost of a call
+PIECE_BYTES = 1 << 21  # of a temporary: it stays in cache, yet outweighs the cost of a call
 _local = threading.local()
 
 

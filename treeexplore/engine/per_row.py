@@ -65,7 +65,9 @@ class PlannedSums:
         parts = list(in_parallel(prepare, ensemble.chunks(n_nodes, wanted)))
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
         laid_out = [part for part in parts if isinstance(part, tuple)]
-        keep = sum(layout.n_bytes for _, layout in laid_out) <= MAX_KEPT_TABLES
+        n_bytes = sum(layout.n_bytes for _, layout in laid_out)
+        self.row_cost = np.inf if self._from_pairs else n_bytes + self.n_targets
+        keep = n_bytes <= MAX_KEPT_TABLES
         can_multiply = rate and keep and not self._from_pairs
         if can_multiply:
             # On the way to its sum, a row can hold one leaf of each tree for each corner of a box.

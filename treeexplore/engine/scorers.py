@@ -17,6 +17,7 @@ from treeexplore.engine.walks import Ensemble
 from treeexplore.work import in_parallel
 
 BLOCK_VALUES = 1 << 22
+THREADED_LOOKUPS = 1 << 21  # below this, threads only wait for each other
 FEW_CODES = 260  # as histogram boosters have
 NODE_COST = 35  # planning a node, in units of moving one row down one level
 MAX_PLANNED_COPIES = 6  # summaries that are planned together repeat a node about so often
@@ -25,6 +26,7 @@ MAX_PLANNED_COPIES = 6  # summaries that are planned together repeat a node abou
 class Scorer(ABC):
     arithmetic = Arithmetic()  # how the scores are carried
     n_targets = 1  # values that it holds for each row
+    row_cost = np.inf  # in look-ups, if known
 
     def __init__(self, rows: Rows, intercept: Array) -> None:
         self._rows, self._intercept = rows, intercept
@@ -32,6 +34,17 @@ class Scorer(ABC):
     def runs(self, n_rows: int, n_values: float = 0) -> list[slice]:
         """Blocks of rows small enough for their scores, or for ``n_values`` a row."""
         return even_runs(n_rows, BLOCK_VALUES / max(self.n_targets, n_values))
+
+    def is_worth_threads(self, n_rows: int) -> bool:
+        return bool(n_rows * self.row_cost > THREADED_LOOKUPS)
+
+    def _adopt(self, sums: PlannedSums) -> PlannedSums:
+        self.arithmetic, self.n_targets, self.row_cost = (
+            sums.arithmetic,
+            sums.n_targets,
+            sums.row_cost,
+        )
+        return sums
 
     @abstractmethod
     def scores(self, which: Array) -> Array:
@@ -43,8 +56,7 @@ class PlannedScorer(Scorer):
         self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis], rate: float
     ) -> None:
         super().__init__(rows, intercept)
-        self._sums = PlannedSums(rows.ensemble, summary, axes, intercept, rate)
-        self.arithmetic, self.n_targets = self._sums.arithmetic, self._sums.n_targets
+        self._sums = self._adopt(PlannedSums(rows.ensemble, summary, axes, intercept, rate))
 
     def scores(self, which: Array) -> Array:
         sums = self._sums.of(self._rows.block(which))
@@ -63,10 +75,9 @@ class CurveScorer(Scorer):
         self._axis, trees = axis, rows.ensemble.trees
         n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
         every = {feature: Axis.of(axis.channels, np.arange(n_codes)[None])}
-        self._jumps = PlannedSums(
-            rows.ensemble, (feature,), every, intercept, rate, jumps_only=True
+        self._jumps = self._adopt(
+            PlannedSums(rows.ensemble, (feature,), every, intercept, rate, jumps_only=True)
         )
-        self.arithmetic, self.n_targets = self._jumps.arithmetic, self._jumps.n_targets
 
     @staticmethod
     def suits(ensemble: Ensemble, axis: Axis) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from treeexplore.arrays import Array, blocks, runs
 from treeexplore.engine.block import Block
 from treeexplore.engine.digits import Digits
-from treeexplore.engine.memory import TILE_BYTES, pack, scratch
+from treeexplore.engine.memory import PIECE_BYTES, pack, scratch
 from treeexplore.engine.trees import CodedTrees
 
 
@@ -39,11 +39,11 @@ class Tests:
     def fill_ordered(self, block: Block, which: Array, out: Array) -> None:
         """Writes the bitmaps of some tests that compare with a cut."""
         low_not_above, high_not_above, high_below = self._digit_rows.take(which, axis=1)
-        for tile in blocks(len(which), 1 + TILE_BYTES // (8 * block.n_words)):
-            left, other = out[tile], scratch("digit", out[tile].shape, np.uint64)
-            block.digit_bitmaps.take(low_not_above[tile], axis=0, out=left, mode="clip")
-            left &= block.digit_bitmaps.take(high_not_above[tile], axis=0, out=other, mode="clip")
-            left |= block.digit_bitmaps.take(high_below[tile], axis=0, out=other, mode="clip")
+        for piece in blocks(len(which), 1 + PIECE_BYTES // (8 * block.n_words)):
+            left, other = out[piece], scratch("digit", out[piece].shape, np.uint64)
+            block.digit_bitmaps.take(low_not_above[piece], axis=0, out=left, mode="clip")
+            left &= block.digit_bitmaps.take(high_not_above[piece], axis=0, out=other, mode="clip")
+            left |= block.digit_bitmaps.take(high_below[piece], axis=0, out=other, mode="clip")
         if block.has_gaps:
             channel = self._gaps_go_left.take(which)
             chosen = np.flatnonzero(channel >= 0)
@@ -55,9 +55,9 @@ class Tests:
         bit = (1 << np.arange(8, dtype=np.uint8))[:, None]
         for place, channel, table in self._set_tables:
             target, index = out[place], block.bit_codes[channel].astype(np.intp)
-            for tile in blocks(len(table), 1 + TILE_BYTES // (8 * len(index))):
-                answers = table[tile].take(index, axis=1)[:, None] & bit
-                rows = target[8 * tile.start : 8 * tile.stop]
+            for piece in blocks(len(table), 1 + PIECE_BYTES // (8 * len(index))):
+                answers = table[piece].take(index, axis=1)[:, None] & bit
+                rows = target[8 * piece.start : 8 * piece.stop]
                 rows[:] = pack(answers.reshape(-1, len(index))[: len(rows)])
         return out
 

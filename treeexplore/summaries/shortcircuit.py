@@ -113,7 +113,8 @@ class Shortcircuit(Evaluator):
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)
         runs = scorer.runs(len(rows), n_values)
-        for result in work.in_parallel(score, runs):
+        spread = work.in_parallel if scorer.is_worth_threads(len(rows)) else map
+        for result in spread(score, runs):
             work.advance(1 / len(runs))
             yield result
         release_scratch()

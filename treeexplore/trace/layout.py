@@ -71,7 +71,8 @@ def lay_out(splits: Splits, kept: Array) -> Layout:
     position, rule = np.zeros(len(splits)), np.full(len(splits), -1)
     left_is_side_0 = np.ones(len(splits), dtype=bool)
     axes, boxes, rules = {}, {}, list[tuple[str, str]]()
-    groups = np.split(chosen[np.argsort(feature, kind="stable")], offsets(np.bincount(feature))[1:])
+    order = np.argsort(feature.astype(np.min_scalar_type(len(splits.features))), kind="stable")
+    groups = np.split(chosen[order], offsets(np.bincount(feature))[1:])
     for f, own in enumerate(groups):
         if not len(own):
             continue
