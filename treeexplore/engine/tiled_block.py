@@ -1,6 +1,8 @@
 """A block as the tile walk reads it: like rows side by side, so that the few rows at a deep state
 fill few tiles."""
 
+from functools import cached_property
+
 import numpy as np
 
 from treeexplore.arrays import Array
@@ -28,7 +30,11 @@ class Tiling:
         self.set_tests = Tests(trees, digits, on_sets)
         self.first_set = digits.n_lines + len(trees.is_set)
         self.n_lines = self.first_set + len(self.set_tests) + 1  # line b + 1 must exist
-        self._key_bits = _key_bits(trees)
+
+    @cached_property
+    def _key_bits(self) -> list[tuple[int, Array]]:
+        """Every deep ensemble is asked for ``n_lines``, but only some ever sort a block."""
+        return _key_bits(self.trees)
 
     def lines_for(self, trees: CodedTrees, nodes: Array) -> Array:
         """(3, splits) the lines a, b and g for which ``line[a] & line[b + 1] | line[b] | line[g]``

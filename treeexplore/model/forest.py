@@ -129,7 +129,7 @@ class Forest(Nodes):
     def predict(self, X: Any, *, output: Output = "response") -> Array:
         """(rows, outputs) float64."""
         check_output(output)
-        table = Table(X, absent=self.inputs.absent)
+        table = Table(X, absent=self.absent)
         codes = self.coder.code_table(bind(self.inputs, table), table)
         scores = plain_scores(Rows(self.ensemble, codes), np.arange(table.n_rows))
         return np.ascontiguousarray(self.finish(scores, output).T)
