@@ -19,7 +19,7 @@ Writer = Callable[[Array, Array], object]  # puts the numbered tests' bitmaps in
 
 class BitmapWalk:
     def __init__(self, plan: Plan, alive: Array, digits: Digits, shared: Tests | None) -> None:
-        trees = plan.leaves.trees
+        trees = plan.trees
         self.schedule = Schedule(plan, alive)
         used = np.flatnonzero(np.bincount(self.schedule.nodes, minlength=1))
         self._is_shared = shared is not None

@@ -1,27 +1,13 @@
 """A block of rows: the unit that the walks work on."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.engine.digits import Digits
-from treeexplore.engine.memory import aligned, pack
+from treeexplore.engine.memory import aligned, lazy, pack
 from treeexplore.engine.trees import CodedTrees
-
-Value = TypeVar("Value")
-
-
-class lazy(Generic[Value]):  # noqa: N801 - a decorator
-    """``cached_property`` without the lock that, in Python 3.11, all instances share."""
-
-    def __init__(self, make: Callable[[Any], Value]) -> None:
-        self._make = make
-
-    def __get__(self, instance: Any, _: type) -> Value:
-        value = vars(instance)[self._make.__name__] = self._make(instance)
-        return value
 
 
 class Block:

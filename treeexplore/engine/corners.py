@@ -5,7 +5,7 @@ signs, then taking a running sum along each axis, adds it to the whole box. So t
 the number of leaves and not the number of grid points.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,9 +49,9 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Add ``factor`` times the value of leaf state ``leaf`` and its rows to ``cell``."""
+    """Add ``factor`` times the amount in the ``owner``-th box to ``cell``."""
 
-    leaf: Array
+    owner: Array
     cell: Array
     factor: Array
 
@@ -98,31 +98,24 @@ class Grid:
                 self._position[self._first_cut[channel] : self._first_cut[channel + 1]] = below
                 self._is_ordered[feature], self._n_present[feature] = True, below[-1]
 
-    def terms(self, leaves: Leaves, corners: EdgeCorners) -> Iterator[Terms]:
-        """The corners of every leaf state, less those that a smaller component already counts."""
-        lattice = leaves.lattice
+    def terms(
+        self, leaves: Leaves, corners: EdgeCorners, states: Array, slots: Sequence[int]
+    ) -> Iterator[Terms]:
+        """The corners of some leaf states' boxes. Along any other slot a box spans the axis."""
         first, count, position, sign = corners
-        n_common, size = len(lattice.common), lattice.size.take(leaves.label)
-        for n_own in range(lattice.order + 1):
-            states = np.flatnonzero(size == n_own)
-            cost = np.ones(len(states))
-            for slot in range(n_common + n_own):
-                cost *= count.take(leaves.edge[:, slot].take(states)) + (slot >= n_common)
-            for run in weighted_blocks(cost, MAX_TERMS):
-                chosen = states[run]
-                label = leaves.label.take(chosen)
-                for dropped, leaf in leaves.dropping(chosen, n_own):
-                    owner, cell = np.arange(len(chosen)), self._origin.take(label)
-                    factor = np.full(len(chosen), (-1.0) ** len(dropped))
-                    for slot in range(n_common + n_own):
-                        if slot - n_common not in dropped:
-                            edge = leaves.edge[:, slot].take(chosen.take(owner))
-                            again, corner = expand(first.take(edge), count.take(edge))
-                            owner = owner.take(again)
-                            stride = self._strides[:, slot].take(label.take(owner))
-                            cell = cell.take(again) + stride * position.take(corner)
-                            factor = factor.take(again) * sign.take(corner)
-                    yield Terms(leaf.take(owner), cell, factor)
+        edges = [leaves.edge[:, slot].take(states) for slot in slots]
+        cost = np.prod([np.ones(len(states)), *map(count.take, edges)], axis=0)
+        for run in weighted_blocks(cost, MAX_TERMS):
+            label, owner = leaves.label.take(states[run]), np.arange(run.stop - run.start)
+            cell, factor = self._origin.take(label), np.ones(len(owner))
+            for slot, edge in zip(slots, edges, strict=True):
+                own = edge[run].take(owner)
+                again, corner = expand(first.take(own), count.take(own))
+                owner = owner.take(again)
+                stride = self._strides[:, slot].take(label.take(owner))
+                cell = cell.take(again) + stride * position.take(corner)
+                factor = factor.take(again) * sign.take(corner)
+            yield Terms(owner + run.start, cell, factor)
 
     def edge_corners(self, leaves: Leaves) -> EdgeCorners:
         trees = leaves.trees

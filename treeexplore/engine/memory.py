@@ -2,7 +2,8 @@
 
 import math
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,20 @@ from treeexplore.arrays import Array
 
 PIECE_BYTES = 1 << 21  # of a temporary: it stays in cache, yet outweighs the cost of a call
 _local = threading.local()
+
+
+Value = TypeVar("Value")
+
+
+class lazy(Generic[Value]):  # noqa: N801 - a decorator
+    """``cached_property`` without the lock that, in Python 3.11, all instances share."""
+
+    def __init__(self, make: Callable[[Any], Value]) -> None:
+        self._make = make
+
+    def __get__(self, instance: Any, _: type) -> Value:
+        value = vars(instance)[self._make.__name__] = self._make(instance)
+        return value
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

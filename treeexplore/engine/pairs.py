@@ -25,7 +25,7 @@ class PairWalk:
 
     def __init__(self, plan: Plan, alive: Array) -> None:
         self._leaves, self._node = plan.leaves, plan.node
-        self._trees = trees = plan.leaves.trees
+        self._trees = trees = plan.trees
         self.n_leaves, n = len(plan.leaf_states), len(plan.node)
         at_leaf = plan.child < 0
         left = np.where(at_leaf, np.arange(n), plan.child)  # a leaf leads to itself
@@ -40,9 +40,9 @@ class PairWalk:
         self._roots = target[: trees.n_trees]
         self._next = np.stack([target.take(left), target.take(right)], axis=1)
         self._fork = np.full((n, 2), -2)
-        freed, lifts = np.flatnonzero(plan.freed), np.flatnonzero(plan.lifted >= 0)
-        self._fork[freed, 0] = self._next[freed, 1]
-        self._fork[lifts] = self._next.take(plan.lifted.take(lifts), axis=0)[:, ::-1]
+        self._fork[plan.freeing, 0] = self._next[plan.freeing, 1]
+        testing, lifted = plan.lifted()
+        self._fork[testing] = self._next.take(lifted, axis=0)[:, ::-1]
         self._forks = self._fork >= 0
         self._any_forks, self._has_sets = bool(self._forks.any()), bool(trees.is_set.any())
 

@@ -112,12 +112,13 @@ class _Terms(NamedTuple):
 def _weighted_terms(grid: Grid, prepared: Prepared) -> _Terms:
     leaves, trees, parts = prepared.leaves, prepared.leaves.trees, []
     assert prepared.corners is not None
-    for terms in grid.terms(leaves, prepared.corners):
-        node = leaves.node.take(terms.leaf)
+    every = np.arange(len(leaves.node))
+    for terms in grid.terms(leaves, prepared.corners, every, range(leaves.lattice.n_slots)):
+        node = leaves.node.take(terms.owner)
         output = trees.tree_output.take(trees.tree.take(node))[:, None].astype(np.intp)
         target = output + np.arange(trees.value.shape[1]) + trees.n_outputs * terms.cell[:, None]
         amount = trees.value.take(node, axis=0) * terms.factor[:, None]
-        leaf, begins = (np.repeat(x, target.shape[1]) for x in (terms.leaf, terms.factor > 0))
+        leaf, begins = (np.repeat(x, target.shape[1]) for x in (terms.owner, terms.factor > 0))
         parts.append((leaf, target.ravel(), amount.ravel(), begins))
         _check_size(sum(len(part[0]) for part in parts), MAX_TERMS, "terms")
     return _Terms(*map(np.concatenate, zip(*parts, strict=True)))

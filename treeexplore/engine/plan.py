@@ -6,11 +6,13 @@ both ways, so a leaf state holds the rows that reach the leaf for some value of 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from functools import reduce
+from itertools import combinations, pairwise, permutations
 
 import numpy as np
 
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, offsets
+from treeexplore.engine.memory import lazy
 from treeexplore.engine.trees import CodedTrees
 from treeexplore.errors import LimitError
 
@@ -81,6 +83,7 @@ class Leaves:
     node: Array  # (leaves,)
     label: Array  # (leaves,)
     edge: Array  # (leaves, slots) the last edge on the path that tests the slot's feature
+    box: Array  # (leaves,) equal for the leaf states of a tree that have the same label and edges
     without: Array  # (leaves, order) the leaf state that lacks this entry of the label
     splits: Array  # (splits,) the nodes that split on any freed feature
     previous: Array  # (splits,) the edge above each that tests the same feature, or -1
@@ -98,16 +101,74 @@ class Leaves:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """All states, level by level. The first ``trees.n_trees`` are the roots."""
+    """All states, level by level. The first ``trees.n_trees`` are the roots.
 
+    At the first split on a feature that its label could gain, a state is the *mother* of another
+    at the same node and level, in which that feature is freed too.
+    """
+
+    trees: CodedTrees
+    lattice: Lattice
     levels: list[slice]
     node: Array  # (states,)
+    label: Array  # (states,)
+    without: Array  # (states, order) the state at the same node that lacks this entry of the label
     child: Array  # (states,) the left child state; the right one follows it; -1 at a leaf
-    freed: Array  # (states,) whether the state's own split is left undecided
-    born: Array  # (states,) the state that begins here by also freeing this split's feature, or -1
-    lifted: Array  # (states,) that state whether or not it begins here, or -1
-    leaf_states: Array  # (leaves,)
-    leaves: Leaves
+    above: Array  # (states,) the parent state, or the mother's; -1 on the first level
+    mothers: Array  # (births,)
+    born: Array  # (births,)
+    freeing: Array  # the states whose own split is left undecided
+    slot: Array  # the slot of each one's feature
+    splits: Array  # as in Leaves
+    previous: Array
+
+    @lazy
+    def freed(self) -> Array:
+        """(states,) whether the state is among ``freeing``."""
+        freed = np.zeros(len(self.node), dtype=bool)
+        freed[self.freeing] = True
+        return freed
+
+    @lazy
+    def leaf_states(self) -> Array:
+        return np.flatnonzero(self.child < 0)
+
+    @lazy
+    def leaves(self) -> Leaves:
+        trees, states, below = self.trees, self.leaf_states, self.child.take(self.freeing)
+        # States are numbered downwards, so the last edge on a path is the largest.
+        edge = np.zeros((len(self.node), max(self.lattice.n_slots, 1)), dtype=np.int32)
+        edge[: trees.n_trees] = np.arange(trees.n_trees)[:, None]
+        edge[below, self.slot], edge[below + 1, self.slot] = below, below + 1
+        edge = self.fold_down(np.maximum, edge).take(states, axis=0)
+        leaf_number = np.zeros(len(self.node), dtype=np.intp)
+        leaf_number[states] = np.arange(len(states))
+        return Leaves(
+            trees,
+            self.lattice,
+            node=self.node.take(states),
+            label=self.label.take(states),
+            edge=self.node.take(edge[:, : self.lattice.n_slots]),
+            box=reduce(np.maximum, edge.T),
+            without=leaf_number.take(self.without.take(states, axis=0)),
+            splits=self.splits,
+            previous=self.previous,
+        )
+
+    def fold_down(self, combine: np.ufunc, values: Array) -> Array:
+        """Combines each of (states, ...) values with all those above it, in place. A state that
+        is born counts as having its mother's value."""
+        values[self.born] = values.take(self.mothers, axis=0)
+        for level in self.levels[1:]:
+            own = values[level]
+            combine(own, values.take(self.above[level], axis=0), out=own)
+        return values
+
+    def lifted(self) -> tuple[Array, Array]:
+        """The states that test a feature, and those at the same nodes that have it freed too."""
+        entry = self.slot - len(self.lattice.common)
+        freeing = self.freeing[entry >= 0]
+        return self.without[freeing, entry[entry >= 0]], freeing
 
     def shares(self, is_open: Array | None) -> Array:
         """(states,) about what share of the rows reaches each state, going by the training rows.
@@ -115,100 +176,110 @@ class Plan:
         It is 0 below a freed edge that no grid point can pass, according to (nodes,) ``is_open``.
         Such states add to no summary, so the walks leave them out.
         """
-        trees = self.leaves.trees
-        cover = trees.cover + 1e-9  # so that an unknown cover divides evenly
-        both = cover.take(trees.children[:, 0]) + cover.take(trees.children[:, 1])
-        passing = np.maximum(cover / both.take(trees.parent), 1e-6).take(self.node)
-        share = np.ones(len(self.node))
-        below = self.child[self.freed]
+        cover = self.trees.cover.clip(max=1e30).astype(np.float32).take(self.node)
+        passing = (cover + 1e-7) / (cover.take(self.above) + 2e-7)  # unknown covers divide evenly
+        logs = np.log(passing.clip(1e-6, 1))
+        logs[self.levels[0]] = 0
+        below = self.child.take(self.freeing)
         below = np.concatenate([below, below + 1])
-        passing[below] = 1 if is_open is None else is_open.take(self.node.take(below))
-        for level in self.levels:
-            mothers = level.start + np.flatnonzero(self.born[level] >= 0)
-            share[self.born.take(mothers)] = share.take(mothers)
-            inner = share[level].take(np.flatnonzero(self.child[level] >= 0))
-            inner[(inner > 0) & (inner < 1e-200)] = 1e-200  # only a closed edge may give 0
-            children = slice(level.stop, level.stop + 2 * len(inner))
-            share[children] = np.repeat(inner, 2) * passing[children]
+        logs[below] = 0 if is_open is None else np.where(is_open[self.node[below]], 0, -np.inf)
+        self.fold_down(np.add, logs)
+        share: Array = np.exp(logs.clip(min=-60)) * (logs > -np.inf)  # no underflow may give 0
         return share
 
     def leads_past_freed_split(self) -> Array:
         """(states,) whether a state is above or below a freed split. For a single summary."""
-        leaves, leads = self.leaves, np.zeros(len(self.node), dtype=bool)
-        leads[self.leaf_states] = (leaves.trees.parent.take(leaves.edge) >= 0).any(axis=1)
-        for level in reversed(self.levels):
-            inner = level.start + np.flatnonzero(self.child[level] >= 0)
-            leads[inner] = leads.take(self.child.take(inner)) | leads.take(
-                self.child.take(inner) + 1
-            )
+        leads = self.fold_down(np.logical_or, self.freed.copy())
+        for level in reversed(self.levels[1:]):
+            leads[self.above[level][leads[level]]] = True
         return leads
 
 
 def make_plan(trees: CodedTrees, lattice: Lattice) -> Plan:
-    splits = np.flatnonzero(lattice.is_freed[trees.feature])
+    """As little as possible is done a level at a time: threads that make many short calls mostly
+    wait for each other."""
+    splits = np.flatnonzero(lattice.is_freed.take(trees.feature))
     previous = trees.previous_edge(splits)
-    is_first = np.zeros(len(trees.feature), dtype=bool)
-    is_first[splits[previous < 0]] = lattice.order > 0
-
-    node = trees.starts[:-1]
-    label = np.zeros(len(node), dtype=np.intp)
-    edge = np.repeat(node[:, None], lattice.n_slots, axis=1)
-    without = np.zeros((len(node), lattice.order), dtype=np.intp)  # positions within the level
-    start, levels, states, ends = 0, [], [], []
+    labels = _Labels(trees, lattice, splits[previous < 0]) if lattice.order else None
+    node, nodes, n_inner = trees.starts[:-1], [], []
     while len(node):
-        mothers = np.flatnonzero(is_first.take(node))
-        born = np.full(len(node), -1)
-        if len(mothers):
-            grown = lattice.grow(label.take(mothers), trees.feature.take(node.take(mothers)))
-            mothers, grown = mothers[grown >= 0], grown[grown >= 0]
-            born[mothers] = len(node) + np.arange(len(mothers))
-            links = born.take(without.take(mothers, axis=0))
-            links[np.arange(len(mothers)), lattice.size.take(grown) - 1] = mothers
-            node = np.concatenate([node, node.take(mothers)])
-            label = np.concatenate([label, grown])
-            edge = np.concatenate([edge, edge.take(mothers, axis=0)])
-            without = np.concatenate([without, np.maximum(links, 0)])
-            born = np.concatenate([np.where(born < 0, -1, born + start), np.full(len(mothers), -1)])
+        if labels:
+            node = np.concatenate([node, node.take(labels.give_birth(node))])
+        (inner,) = (trees.feature.take(node) >= 0).nonzero()
+        nodes.append(node)
+        n_inner.append(len(inner))
+        node = trees.children.take(node.take(inner), axis=0).ravel()
+        if labels:
+            labels.pass_down(inner)
 
-        feature = trees.feature.take(node)
-        inner, outer = np.flatnonzero(feature >= 0), np.flatnonzero(feature < 0)
-        stop = start + len(node)
-        first_child = np.full(len(node), -1)
-        first_child[inner] = np.arange(0, 2 * len(inner), 2)
-        freeing, slot = np.divmod(
-            np.flatnonzero(lattice.slots.take(label, axis=0) == feature[:, None]),
-            max(lattice.n_slots, 1),
-        )
-        freed = np.zeros(len(node), dtype=bool)
-        freed[freeing] = True
-        own = slot >= len(lattice.common)
-        lifted = np.full(len(node), -1)
-        lifted[without[freeing[own], slot[own] - len(lattice.common)]] = start + freeing[own]
-        levels.append(slice(start, stop))
-        states.append((node, np.where(feature < 0, -1, first_child + stop), freed, born, lifted))
-        ends.append(
-            (
-                outer + start,
-                label.take(outer),
-                edge.take(outer, axis=0),
-                without.take(outer, axis=0) + start,
-            )
-        )
-
-        parents = np.repeat(inner, 2)
-        node = trees.children.take(node.take(inner), axis=0).ravel().astype(np.intp)
-        label, edge = label.take(parents), edge.take(parents, axis=0)
-        without = np.maximum(first_child.take(without.take(parents, axis=0)), 0)
-        without[1::2] += 1
-        below = first_child.take(freeing)
-        edge[below, slot], edge[below + 1, slot] = node.take(below), node.take(below + 1)
-        start = stop
-
-    node, child, freed, born, lifted = map(np.concatenate, zip(*states, strict=True))
-    leaf_states, label, edge, without = map(np.concatenate, zip(*ends, strict=True))
-    leaf_number = np.zeros(len(node), dtype=np.intp)
-    leaf_number[leaf_states] = np.arange(len(leaf_states))
-    leaves = Leaves(
-        trees, lattice, node[leaf_states], label, edge, leaf_number.take(without), splits, previous
+    node, starts = np.concatenate(nodes, dtype=np.intp), offsets(list(map(len, nodes)))
+    if labels:
+        label, without, mothers, born = map(np.concatenate, zip(*labels.levels, strict=True))
+    else:
+        label, without = np.zeros(len(node), np.intp), np.zeros((len(node), 0), np.intp)
+        mothers = born = np.zeros(0, np.intp)
+    feature = trees.feature.take(node)
+    inner = np.flatnonzero(feature >= 0)
+    left = np.repeat(starts[1:] - 2 * offsets(n_inner)[:-1], n_inner) + 2 * np.arange(len(inner))
+    child, above = np.full((2, len(node)), -1)
+    child[inner] = left
+    above[left] = above[left + 1] = inner
+    above[born] = above.take(mothers)
+    maybe = np.flatnonzero(lattice.is_freed.take(feature))
+    matches = lattice.slots.take(label.take(maybe), axis=0) == feature.take(maybe)[:, None]
+    found, slot = np.divmod(np.flatnonzero(matches), max(lattice.n_slots, 1))
+    return Plan(
+        trees,
+        lattice,
+        levels=[slice(*ends) for ends in pairwise(starts.tolist())],
+        node=node,
+        label=label,
+        without=without,
+        child=child,
+        above=above,
+        mothers=mothers,
+        born=born,
+        freeing=maybe.take(found),
+        slot=slot,
+        splits=splits,
+        previous=previous,
     )
-    return Plan(levels, node, child, freed, born, lifted, leaf_states, leaves)
+
+
+class _Labels:
+    """Follows ``make_plan`` down the levels, where the summaries differ."""
+
+    def __init__(self, trees: CodedTrees, lattice: Lattice, first_splits: Array) -> None:
+        self._lattice = lattice
+        self._feature, self._is_first = trees.feature, np.zeros(len(trees.feature), dtype=bool)
+        self._is_first[first_splits] = True
+        self._start, self._label = 0, np.zeros(trees.n_trees, dtype=np.intp)
+        self._without = np.zeros((trees.n_trees, lattice.order), dtype=np.intp)  # within the level
+        self.levels: list[tuple[Array, Array, Array, Array]] = []  # as the fields of a Plan
+
+    def give_birth(self, node: Array) -> Array:
+        """Adds states to the end of the level, and gives their mothers' places in it."""
+        mothers = np.flatnonzero(self._is_first.take(node))
+        grown = self._lattice.grow(
+            self._label.take(mothers), self._feature.take(node.take(mothers))
+        )
+        mothers, grown = mothers[grown >= 0], grown[grown >= 0]
+        born = len(node) + np.arange(len(mothers))
+        born_of = np.zeros(len(node), dtype=np.intp)
+        born_of[mothers] = born
+        links = born_of.take(self._without.take(mothers, axis=0))
+        links[np.arange(len(mothers)), self._lattice.size.take(grown) - 1] = mothers
+        self._label = np.concatenate([self._label, grown])
+        self._without = np.concatenate([self._without, links])
+        start = self._start
+        self.levels.append((self._label, self._without + start, mothers + start, born + start))
+        return mothers
+
+    def pass_down(self, inner: Array) -> None:
+        first_child = np.zeros(len(self._label), dtype=np.intp)
+        first_child[inner] = np.arange(0, 2 * len(inner), 2)
+        self._start += len(self._label)
+        parents = np.repeat(inner, 2)
+        self._label = self._label.take(parents)
+        self._without = first_child.take(self._without.take(parents, axis=0))
+        self._without[1::2] += 1

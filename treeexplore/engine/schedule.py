@@ -30,11 +30,12 @@ class Schedule:
     """
 
     def __init__(self, plan: Plan, alive: Array) -> None:
-        trees = plan.leaves.trees
-        source, depth = _last_tests(plan)
-        states = np.flatnonzero(alive & (plan.child >= 0) & ~plan.freed)
-        nodes, depth = plan.node.take(states), depth.take(states)
-        is_idle = trees.feature.take(trees.children[:, 1].take(nodes)) < 0
+        trees = plan.trees
+        is_tested = (plan.child >= 0) & ~plan.freed
+        source, depth = _last_tests(plan, np.flatnonzero(is_tested))
+        states = np.flatnonzero(alive & is_tested)
+        nodes, depth = plan.node.take(states), depth.take(states).astype(np.intp)
+        is_idle = plan.child.take(plan.child.take(states) + 1) < 0
         # Within a step, states that test the same channel are neighbours, for the cache's sake.
         test = trees.channel.take(nodes).astype(np.int64) << 16 | trees.cut.take(nodes) & 0xFFFF
         order = np.argsort((2 * depth + is_idle) << 44 | test)
@@ -44,9 +45,8 @@ class Schedule:
         sizes = np.bincount(depth)
         starts, n_right = offsets(sizes), np.bincount(depth[~is_idle], minlength=len(sizes))
         left = 2 + np.arange(len(states)) + np.repeat(starts[:-1], sizes)
-        place = np.zeros(2 * len(plan.node) + 1, dtype=np.intp)
-        place[2 * states], place[2 * states + 1] = left, left + np.repeat(sizes, sizes)
-        place[-1] = 1
+        place, below = np.zeros(len(plan.node), dtype=np.intp), plan.child.take(states)
+        place[0], place[below], place[below + 1] = 1, left, left + np.repeat(sizes, sizes)
         self.leaf_bitmaps = place.take(source.take(plan.leaf_states))  # (leaves,)
         parents, first_read = place.take(source.take(states)), 1
         self.steps: list[Step] = []
@@ -66,18 +66,10 @@ class Schedule:
         return np.concatenate(counts).take(self.leaf_bitmaps)
 
 
-def _last_tests(plan: Plan) -> tuple[Array, Array]:
-    """For each state, the last tested branch above it, as ``2 * state + side`` or -1, and the
-    number of tested states above it."""
-    source, depth = np.full(len(plan.node), -1), np.zeros(len(plan.node), dtype=np.int64)
-    for level in plan.levels:
-        mothers = level.start + np.flatnonzero(plan.born[level] >= 0)
-        born = plan.born.take(mothers)
-        source[born], depth[born] = source.take(mothers), depth.take(mothers)
-        inner = level.start + np.flatnonzero(plan.child[level] >= 0)
-        is_tested = ~plan.freed.take(inner)
-        left = np.where(is_tested, 2 * inner, source.take(inner))
-        children = slice(level.stop, level.stop + 2 * len(inner))
-        source[children][0::2], source[children][1::2] = left, left + is_tested
-        depth[children] = np.repeat(depth.take(inner) + is_tested, 2)
-    return source, depth
+def _last_tests(plan: Plan, tested: Array) -> tuple[Array, Array]:
+    """For each state, the child of the last tested state above it, or 0, and the number of tested
+    states above it."""
+    source, left = np.zeros(len(plan.node), dtype=np.int32), plan.child.take(tested)
+    source[left], source[left + 1] = left, left + 1
+    depth = plan.fold_down(np.add, (source > 0).astype(np.int16))
+    return plan.fold_down(np.maximum, source), depth

@@ -29,7 +29,7 @@ class _Tiles(NamedTuple):
 class TileWalk:
     def __init__(self, plan: Plan, alive: Array, tiling: Tiling) -> None:
         self._schedule = Schedule(plan, alive)
-        self._lines = tiling.lines_for(plan.leaves.trees, self._schedule.nodes)
+        self._lines = tiling.lines_for(plan.trees, self._schedule.nodes)
 
     def count(self, row_blocks: Iterable[Block]) -> Array:
         """(leaves,) the rows, or their weight, at each leaf state."""

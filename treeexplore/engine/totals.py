@@ -11,7 +11,7 @@ import numpy as np
 from treeexplore.arrays import Array, weighted_blocks
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.memory import release_scratch
-from treeexplore.engine.plan import Lattice, Summary
+from treeexplore.engine.plan import Lattice, Leaves, Summary
 from treeexplore.engine.rows import Rows, SharedBlocks, even_runs
 from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.walks import Ensemble, Prepared
@@ -146,20 +146,40 @@ def _corner_values(grid: Grid, prepared: Prepared, counts: Array) -> tuple[Array
     """The distinct cells that a chunk touches, numbered ``output * n_cells + cell``, and the
     (groups, cells) amounts that (groups, leaves) counts add to them."""
     leaves, trees = prepared.leaves, prepared.leaves.trees
-    value = trees.value.take(leaves.node, axis=0).T
-    origin = trees.tree_output.take(trees.tree.take(leaves.node)).astype(np.intp) * grid.n_cells
-    size = trees.n_outputs * grid.n_cells
+    corners, size = prepared.corners or grid.edge_corners(leaves), trees.n_outputs * grid.n_cells
     cells, amounts = [], []
-    for terms in grid.terms(leaves, prepared.corners or grid.edge_corners(leaves)):
-        touched, place = _distinct(terms.cell + origin.take(terms.leaf), size)
-        rows = [count.take(terms.leaf) * terms.factor for count in counts]
-        for column, leaf_value in enumerate(value):
-            scale = leaf_value.take(terms.leaf)
-            cells.append(touched + column * grid.n_cells)
-            amounts.append([np.bincount(place, row * scale, len(touched)) for row in rows])
+    for states, slots, sums in _box_sums(leaves, counts):
+        output = trees.tree_output.take(trees.tree.take(leaves.node.take(states)))
+        origin = output.astype(np.intp) * grid.n_cells
+        for terms in grid.terms(leaves, corners, states, slots):
+            touched, place = _distinct(terms.cell + origin.take(terms.owner), size)
+            for column, by_group in enumerate(sums):
+                cells.append(touched + column * grid.n_cells)
+                spread = (row.take(terms.owner) * terms.factor for row in by_group)
+                amounts.append([np.bincount(place, row, len(touched)) for row in spread])
     touched, place = _distinct(np.concatenate(cells), size)
     merged = np.concatenate(amounts, axis=1)
     return touched, np.stack([np.bincount(place, row, len(touched)) for row in merged])
+
+
+def _box_sums(
+    leaves: Leaves, counts: Array
+) -> Iterator[tuple[Array, list[int], list[list[Array]]]]:
+    """Value times count, summed over the leaf states that share a box, and then less what the
+    smaller components already count. Yields a leaf state for each box, the slots that bound the
+    boxes, and [width][groups] (boxes,) sums."""
+    lattice = leaves.lattice
+    n_common, size = len(lattice.common), lattice.size.take(leaves.label)
+    for n_own in range(lattice.order + 1):
+        states = np.flatnonzero(size == n_own)
+        boxes, box = _distinct(leaves.box.take(states), int(leaves.box.max()) + 1)
+        sample = np.empty(len(boxes), dtype=np.intp)
+        sample[box] = states
+        value = leaves.trees.value.take(leaves.node.take(states), axis=0).T
+        for dropped, smaller in leaves.dropping(states, n_own):
+            slots = [slot for slot in range(n_common + n_own) if slot - n_common not in dropped]
+            signed = counts.take(smaller, axis=1) * (-1) ** len(dropped)
+            yield sample, slots, [[np.bincount(box, row * v) for row in signed] for v in value]
 
 
 def _distinct(cells: Array, size: int) -> tuple[Array, Array]:

@@ -118,7 +118,7 @@ class Ensemble:
         work."""
         inner = (plan.child >= 0) & (share > 0)
         steps = share.sum(where=inner)  # that a row takes
-        lines = self.n_lines * plan.leaves.trees.n_trees / self.trees.n_trees
+        lines = self.n_lines * plan.trees.n_trees / self.trees.n_trees
         return bool(steps > MIN_TILE_SHARE * max(int(np.count_nonzero(inner)), LINE_COST * lines))
 
 
@@ -126,7 +126,7 @@ def _bitmaps_pay(plan: Plan, share: Array, needed: Array) -> bool:
     """For a result of each row's own."""
     inner = plan.child >= 0
     tested = int(np.count_nonzero(inner & ~plan.freed & needed))
-    bitmaps = tested + TEST_COST * min(tested, len(plan.leaves.trees.feature) // 2)
+    bitmaps = tested + TEST_COST * min(tested, len(plan.trees.feature) // 2)
     bitmaps += LEAF_COST * int(np.count_nonzero(needed.take(plan.leaf_states)))
     pairs = share.sum(where=inner) + LEAF_COST / 4 * share.take(plan.leaf_states).sum()
     return bool(bitmaps < PAIR_COST * pairs)
