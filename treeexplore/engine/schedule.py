@@ -30,15 +30,12 @@ class Schedule:
     """
 
     def __init__(self, plan: Plan, alive: Array) -> None:
-        trees = plan.trees
         is_tested = (plan.child >= 0) & ~plan.freed
         source, depth = _last_tests(plan, np.flatnonzero(is_tested))
         states = np.flatnonzero(alive & is_tested)
-        nodes, depth = plan.node.take(states), depth.take(states).astype(np.intp)
+        nodes, depth = plan.node.take(states), depth.take(states)
         is_idle = plan.child.take(plan.child.take(states) + 1) < 0
-        # Within a step, states that test the same channel are neighbours, for the cache's sake.
-        test = trees.channel.take(nodes).astype(np.int64) << 16 | trees.cut.take(nodes) & 0xFFFF
-        order = np.argsort((2 * depth + is_idle) << 44 | test)
+        order = np.argsort(2 * depth + is_idle, kind="stable")
         states, self.nodes = states.take(order), nodes.take(order)
         self.size = 2 + 2 * len(states)
 

@@ -13,7 +13,7 @@ from treeexplore.engine.split_bitmaps import Tests
 from treeexplore.engine.trees import CodedTrees
 
 TILE_WORDS = 4  # the widest item that NumPy's take moves without a call to memmove
-MAX_TILED_ROWS = (1 << 16) - 64 * TILE_WORDS  # so that counts fit 16 bits
+MAX_TILED_ROWS = (1 << 16) - 64 * TILE_WORDS  # so that counts fit 16 bits, and positions 8
 KEY_BITS = 11
 NEXT_BIT_WORTH = 0.12  # of a channel, compared with its bit before
 
@@ -72,11 +72,11 @@ class TiledBlock(Block):
     def in_bit_order(self, values: Array) -> Array:
         return self.padded(values.take(self._order, axis=-1))
 
-    def weigh(self, tiles: Array, position: Array, starts: Array) -> Array:
-        """The weight of the rows in each run of tiles, given where in a line each tile lies."""
+    def weigh(self, tiles: Array, counts: Array, position: Array, starts: Array) -> Array:
+        """The weight of the rows in each run of tiles, given the number of rows in each word and
+        where in a line each tile lies."""
         if self.weights is None:
-            counts = np.bitwise_count(tiles).ravel()
-            return np.add.reduceat(counts, TILE_WORDS * starts, dtype=np.uint16)
+            return np.add.reduceat(counts.ravel(), TILE_WORDS * starts, dtype=np.uint16)
         octets, n = tiles.view(np.uint8).ravel(), 8 * TILE_WORDS
         filled = np.flatnonzero(octets != 0)
         tile = filled // n

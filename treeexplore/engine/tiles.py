@@ -13,7 +13,7 @@ from treeexplore.engine.schedule import Schedule, Step
 from treeexplore.engine.tiled_block import TILE_WORDS, TiledBlock, Tiling
 from treeexplore.work import checkpoint
 
-PIECE_TILES = 3 << 14  # split at a time
+PIECE_TILES = 1 << 15  # split at a time
 MAX_STEP_TILES = 1 << 20  # past this, a block is walked in parts
 
 
@@ -52,7 +52,7 @@ class TileWalk:
         None if that would take too much memory."""
         went_left, width = np.zeros(len(self._schedule.nodes)), len(position)
         everyone = block.everyone.reshape(-1, TILE_WORDS)[position]
-        held = _Tiles(everyone, position, np.arange(width), np.array([0, width]))
+        held = _Tiles(everyone, position.astype(np.uint8), np.arange(width), np.array([0, width]))
         for i, step in enumerate(self._schedule.steps):
             checkpoint()
             starts = offsets(np.diff(held.starts).take(step.parents))
@@ -77,8 +77,8 @@ def _split(
     n, n_right = int(starts[-1]), int(starts[step.n_right])
     room = max(n, MAX_STEP_TILES)  # a buffer that grew would touch fresh pages each time
     bits = scratch(f"level{turn}", (2 * room, TILE_WORDS), np.uint64)
-    position = scratch(f"position{turn}", (room,), np.intp)[:n]
-    word_is_filled = scratch("filled", bits.shape, bool)
+    position = scratch(f"position{turn}", (room,), np.uint8)[:n]
+    in_word = scratch("in_word", bits.shape, np.uint8)  # not 0 where a word holds a row
 
     reached = np.flatnonzero(np.diff(starts) > 0)
     begins = np.append(starts.take(reached), n)
@@ -89,18 +89,18 @@ def _split(
         source = np.repeat(shift[run], sizes[run])
         source += np.arange(start, stop)
         source = held.filled.take(source, mode="clip")
-        here = held.position.take(source, out=position[start:stop], mode="wrap")
+        here = held.position.take(source, out=position[start:stop], mode="wrap").astype(np.intp)
         left, right = bits[start:stop], bits[n + start : n + min(stop, n_right)]
         spare = scratch("spare", left.shape, np.uint64)
         _write_tests(block, np.repeat(lines[:, run], sizes[run], axis=1), here, left, spare)
         parents = held.bits.take(source, axis=0, out=spare, mode="clip")
         left &= parents
         np.bitwise_xor(left[: len(right)], parents[: len(right)], out=right)
-        weights[reached[run]] = block.weigh(left, here, begins[run] - start)
-        np.not_equal(left, 0, out=word_is_filled[start:stop])
-        np.not_equal(right, 0, out=word_is_filled[n + start :][: len(right)])
+        counts = np.bitwise_count(left, out=in_word[start:stop])
+        weights[reached[run]] = block.weigh(left, counts, here, begins[run] - start)
+        np.not_equal(right, 0, out=in_word[n + start :][: len(right)].view(bool))
 
-    filled = np.flatnonzero(word_is_filled[: n + n_right].view(f"u{TILE_WORDS}") != 0)
+    filled = np.flatnonzero(in_word[: n + n_right].view(f"u{TILE_WORDS}") != 0)
     ends = np.concatenate([starts, n + starts[1 : step.n_right + 1]])
     return _Tiles(bits, position, filled, np.searchsorted(filled, ends))
 

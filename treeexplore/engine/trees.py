@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, expand, offsets
+from treeexplore.arrays import Array, blocks, offsets
 from treeexplore.work import checkpoint, in_parallel
 
 DESCENDING_PAIRS = 1 << 15  # of a tree and a row, moved together
@@ -79,20 +80,23 @@ class CodedTrees:
     def select(self, trees: Array) -> "CodedTrees":
         """Some of the trees, with their nodes numbered afresh."""
         sizes = np.diff(self.starts)[trees]
-        _, nodes = expand(self.starts[trees], sizes)
-        shift = nodes - np.arange(len(nodes))
-        children, parent = self.children.take(nodes, axis=0), self.parent.take(nodes)
+        shifts = self.starts[trees] - offsets(sizes)[:-1]
+        shift: Any = np.int32(shifts[0])
+        nodes: Any = slice(shift, shift + sizes.sum())  # neighbours need no copy
+        if (shifts != shift).any():
+            shift = np.repeat(shifts, sizes).astype(np.int32)
+            nodes = shift + np.arange(len(shift))
         return replace(
             self,
             starts=offsets(sizes),
-            children=np.where(children < 0, -1, children - shift[:, None]),
-            parent=np.where(parent < 0, -1, parent - shift),
-            feature=self.feature.take(nodes),
-            channel=self.channel.take(nodes),
-            cut=self.cut.take(nodes),
-            missing_left=self.missing_left.take(nodes),
-            cover=self.cover.take(nodes),
-            value=self.value.take(nodes, axis=0),
+            children=np.maximum(self.children[nodes] - np.reshape(shift, (-1, 1)), -1),
+            parent=np.maximum(self.parent[nodes] - shift, -1),
+            feature=self.feature[nodes],
+            channel=self.channel[nodes],
+            cut=self.cut[nodes],
+            missing_left=self.missing_left[nodes],
+            cover=self.cover[nodes],
+            value=self.value[nodes],
             tree_output=self.tree_output[trees],
         )
 
