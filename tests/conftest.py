@@ -24,7 +24,7 @@ def walk(request, monkeypatch):
     monkeypatch.setattr(walks, "SMALL_TREE_NODES", 1 << 30 if request.param == "bitmaps" else 0)
     monkeypatch.setattr(walks, "MIN_TILE_SHARE", -1 if request.param == "tiles" else 2)
     monkeypatch.setattr(walks, "PAIR_COST", 0)
-    monkeypatch.setattr(scorers, "NODE_COST", 1e12 if request.param == "descent" else 0)
+    monkeypatch.setattr(scorers, "NODE_COST", 1e12 if request.param == "descent" else -1e12)
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
-from treeexplore.engine import corners, pairs, rows, scorers, tiles, totals
+from treeexplore.engine import corners, descent, rows, scorers, tiles, totals
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import pack
@@ -145,7 +145,7 @@ def test_links_hold_their_precision_at_any_size_of_score(
     monkeypatch, width, link, size, kept_tables
 ):
     """Products of exponentials must give way to sums before they can overflow."""
-    monkeypatch.setattr(scorers, "NODE_COST", 0)
+    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
     monkeypatch.setattr("treeexplore.engine.per_row.MAX_KEPT_TABLES", kept_tables)
     trees, X = RandomTrees(5, width, "identity"), random_rows(np.random.default_rng(0), 300)
     for node in trees.nodes:
@@ -232,7 +232,7 @@ def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spre
         (rows, "BLOCK_ROWS", 128),
         (totals, "BATCH_BYTES", 100_000),
         (totals, "KEPT_LEAF_STATES", 0),
-        (pairs, "FRONTIER", 512),
+        (descent, "FRONTIER", 512),
         (tiles, "PIECE_TILES", 50),
         (tiles, "MAX_STEP_TILES", 150),
         (corners, "MAX_TERMS", 300),

@@ -8,6 +8,8 @@ from treeexplore.adapters.base import Adapter
 from treeexplore.arrays import Array
 from treeexplore.data.column import Column
 from treeexplore.data.table import Table
+from treeexplore.engine.block import Block
+from treeexplore.engine.descent import leaves_reached
 from treeexplore.errors import ModelError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
@@ -34,12 +36,11 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
     edits = _probes(forest, binding, codes, rng)
     columns = _with_edits(columns, edits)
     codes = forest.coder.code_columns(binding, columns.__getitem__, len(rows) + len(edits))
-    trees = forest.coder.trees
-    leaves = trees.descend(codes)
-    raw = forest.finish(trees.sum_leaves(forest.value, leaves), "raw")
+    sums, sizes = forest.ensemble.descend(codes, (np.positive, np.abs))
+    raw = forest.finish(sums, "raw")
 
     # Rounding error grows with the terms of a sum, however small the sum itself.
-    terms = trees.sum_leaves(np.abs(forest.value), leaves) + np.abs(forest.intercept)[:, None]
+    terms = sizes + np.abs(forest.intercept)[:, None]
     slack = 1e-12 * (1 + terms)
     if adapter.holds_xgboost:
         slack = 2.0**-23 * (8 + np.sqrt(forest.n_trees)) * (terms + 0.1)
@@ -80,8 +81,11 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
 def _probes(forest: Forest, binding: Binding, codes: Array, rng: np.random.Generator) -> list[Edit]:
     """A threshold matters only to a row that reaches it, so take them from the rows' own paths."""
     chosen = np.unique(rng.integers(forest.n_trees, size=N_PATH_TREES))
-    n_rows = codes.shape[1]
-    leaves = forest.coder.trees.descend(codes[:, : min(n_rows, N_THRESHOLDS)], chosen)
+    trees = forest.coder.trees.select(chosen)
+    leaves = leaves_reached(
+        trees, Block(trees, forest.ensemble.digits, codes[:, :N_THRESHOLDS], None)
+    )
+    leaves += (forest.starts[chosen] - trees.starts[:-1])[:, None]
     edits: list[Edit] = []
     for i in range(N_THRESHOLDS + N_SPECIAL):
         row = i % leaves.shape[1]

@@ -66,7 +66,7 @@ class Block:
 
     @lazy
     def by_row(self) -> Array:
-        """(rows, channels + 1) signed codes, then a zero.
+        """(rows, channels + 1) a zero, then the signed codes.
 
         A code that a plain comparison cannot route (missing, or on a set channel) is negative:
         it is stored as its complement.
@@ -76,7 +76,7 @@ class Block:
         if self.has_gaps or self.trees.is_set.any():
             codes ^= -(self._gaps(self.codes) | self.trees.is_set[:, None]).astype(np.int8)
         table = np.zeros((self.n_rows, len(codes) + 1), dtype=dtype)
-        table[:, :-1] = codes.T
+        table[:, 1:] = codes.T
         return table
 
     @lazy

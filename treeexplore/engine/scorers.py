@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, blocks
 from treeexplore.engine.byte_tables import Arithmetic
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.memory import release_scratch
@@ -19,7 +19,8 @@ from treeexplore.work import in_parallel
 BLOCK_VALUES = 1 << 22
 THREADED_LOOKUPS = 1 << 21  # below this, threads only wait for each other
 FEW_CODES = 260  # as histogram boosters have
-NODE_COST = 35  # planning a node, in units of moving one row down one level
+NODE_COST = 30  # planning a node, in units of moving one row down one level
+COUNTING_POINTS, SCORING_POINTS = 1, 3  # walking a plan of deep trees, as so many descents
 MAX_PLANNED_COPIES = 6  # summaries that are planned together repeat a node about so often
 
 
@@ -101,34 +102,48 @@ class CurveScorer(Scorer):
 
 class DescendingScorer(Scorer):
     """Sends each row down the trees once for each point. It needs no plan, so it is the quickest
-    for a few rows and points in a large model."""
+    for a few rows or points in a large model."""
 
     def __init__(
         self, rows: Rows, intercept: Array, summary: Summary, axes: Mapping[int, Axis]
     ) -> None:
         super().__init__(rows, intercept)
-        self._axes, trees = [axes[feature] for feature in summary], rows.ensemble.trees
+        self._axes = [axes[feature] for feature in summary]
         n_points = math.prod(axis.size for axis in self._axes)
-        self.n_targets = n_points * (trees.n_trees * trees.value.shape[1] + len(rows.codes))
+        self.n_targets = n_points * (len(intercept) + len(rows.codes))
+
+    def runs(self, n_rows: int, n_values: float = 0) -> list[slice]:
+        """Long ones, since each reads all the nodes. The threads share out the trees."""
+        return blocks(n_rows, max(1, int(BLOCK_VALUES / max(self.n_targets, n_values))))
+
+    def is_worth_threads(self, n_rows: int) -> bool:
+        return False
 
     @staticmethod
     def suits(
-        ensemble: Ensemble, n_rows: int, summaries: Sequence[Summary], axes: Mapping[int, Axis]
+        ensemble: Ensemble,
+        n_rows: int,
+        summaries: Sequence[Summary],
+        axes: Mapping[int, Axis],
+        *,
+        per_row: bool,
     ) -> bool:
         trees = ensemble.trees
         n_points = sum(math.prod(axes[f].size for f in summary) for summary in summaries)
+        if not ensemble.is_shallow:
+            n_points -= SCORING_POINTS if per_row else COUNTING_POINTS
         depth = np.log2(np.diff(trees.starts) + 1).sum()
         steps = n_rows * n_points * (depth + len(trees.is_set) / 4)  # the row is copied, too
         planning = NODE_COST * len(trees.feature) * min(len(summaries), MAX_PLANNED_COPIES)
-        return bool(steps < planning) and not trees.divides_missing
+        return bool(steps < planning)
 
     def scores(self, which: Array) -> Array:
-        trees, shape = self._rows.ensemble.trees, [axis.size for axis in self._axes]
+        shape = [axis.size for axis in self._axes]
         codes = np.tile(self._rows.codes.take(which, axis=1), math.prod(shape))
         for axis, place in zip(self._axes, np.indices(shape), strict=True):
             codes[axis.channels] = np.repeat(axis.codes[:, place.ravel()], len(which), axis=1)
-        sums = trees.sum_leaves(trees.value, trees.descend(codes)) + self._intercept[:, None]
-        return sums.reshape(-1, *shape, len(which))
+        sums = self._rows.ensemble.descend(codes)[0] + self._intercept[:, None]
+        return np.reshape(sums, (-1, *shape, len(which)))
 
 
 def choose_scorer(
@@ -142,7 +157,7 @@ def choose_scorer(
     is_one_off: bool,
 ) -> Scorer:
     """Finding the plain predictions first does not pay for a curve that ``is_one_off``."""
-    if DescendingScorer.suits(rows.ensemble, len(which), [summary], axes):
+    if DescendingScorer.suits(rows.ensemble, len(which), [summary], axes, per_row=True):
         return DescendingScorer(rows, intercept, summary, axes)
     if len(summary) == 1 and not is_one_off and CurveScorer.suits(rows.ensemble, axes[summary[0]]):
         plain_scores(rows, which)
@@ -161,7 +176,8 @@ def plain_scores(rows: Rows, wanted: Array) -> Array:
             rows, new, (), {}, intercept=np.zeros(n_outputs), rate=0, is_one_off=True
         )
         runs = [new[run] for run in scorer.runs(len(new))]
-        found = in_parallel(lambda run: scorer.scores(run).copy(), runs)
+        spread = in_parallel if scorer.is_worth_threads(len(new)) else map
+        found = spread(lambda run: scorer.scores(run).copy(), runs)
         for run, scores in zip(runs, found, strict=True):
             rows.plain[:, run] = scores
         release_scratch()

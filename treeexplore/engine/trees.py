@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, offsets
-from treeexplore.work import checkpoint, in_parallel
-
-DESCENDING_PAIRS = 1 << 15  # of a tree and a row, moved together
+from treeexplore.arrays import Array, offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,43 +96,6 @@ class CodedTrees:
             value=self.value[nodes],
             tree_output=self.tree_output[trees],
         )
-
-    def descend(self, codes: Array, trees: Array | slice = slice(None)) -> Array:
-        """(trees, rows) the leaf that each row reaches. The plain way, which needs no plan."""
-        roots, by_row = self.starts[:-1][trees], np.ascontiguousarray(codes.T, self.cut.dtype)
-        is_plain = not self.is_set.any() and not (by_row == self.missing_code).any()
-        offset = np.arange(len(by_row)) * len(codes)
-
-        def descend_from(run: slice) -> Array:
-            leaves = np.repeat(roots[run], len(by_row))
-            pending = np.flatnonzero(self.feature.take(leaves) >= 0)
-            node, row = leaves.take(pending), np.tile(offset, len(roots[run])).take(pending)
-            while len(pending):
-                checkpoint()
-                code = by_row.take(row + self.channel.take(node, mode="wrap"), mode="wrap")
-                cut = self.cut.take(node, mode="wrap")
-                right = code > cut if is_plain else ~self.goes_left(node, code)
-                node += node
-                node += right
-                node[:] = self.children.take(node, mode="wrap")
-                is_split = self.feature.take(node, mode="wrap") >= 0
-                if not is_split.all():
-                    leaves[pending] = node
-                    rest = np.flatnonzero(is_split)
-                    pending, node, row = pending.take(rest), node.take(rest), row.take(rest)
-            return leaves
-
-        runs = blocks(len(roots), 1 + DESCENDING_PAIRS // max(len(by_row), 1))
-        spread = in_parallel if len(runs) > 8 else map
-        return np.concatenate(list(spread(descend_from, runs))).reshape(len(roots), -1)
-
-    def sum_leaves(self, value: Array, leaves: Array) -> Array:
-        """(outputs, rows) from (nodes, width) values and (trees, rows) leaves."""
-        scores = np.zeros((self.n_outputs, leaves.shape[1]))
-        for first in np.unique(self.tree_output):
-            found = value.take(leaves[self.tree_output == first], axis=0)
-            scores[first : first + value.shape[1]] += found.sum(axis=0).T
-        return scores
 
     def path(self, node: int) -> Iterator[tuple[int, bool]]:
         """Each ancestor from the parent up, and whether the way to ``node`` leads left."""

@@ -1,6 +1,7 @@
 """Cuts an ensemble into chunks that fit the cache, and picks the cheapest walk for each."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from treeexplore.arrays import Array, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
+from treeexplore.engine.block import Block
 from treeexplore.engine.corners import EdgeCorners, Grid
+from treeexplore.engine.descent import FRONTIER, leaf_sums
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
@@ -16,6 +19,7 @@ from treeexplore.engine.split_bitmaps import Tests
 from treeexplore.engine.tiled_block import Tiling
 from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.trees import CodedTrees
+from treeexplore.work import CORES, in_parallel
 
 Walk = BitmapWalk | TileWalk | PairWalk
 
@@ -27,6 +31,7 @@ LEAF_COST = 12  # reading its bit at one leaf state, for a result of its own
 MIN_TILE_SHARE = 1 / 768  # of the rows, at the average state: below it pairs count faster
 LINE_COST = 4  # making a line, as so many states
 MAX_SHARED_TESTS = 1 << 15
+DESCENT_CHUNK_NODES = 1 << 19
 
 
 class Prepared(NamedTuple):
@@ -85,6 +90,15 @@ class Ensemble:
         middles = (starts[1:] + starts[:-1]) / 2
         ends = np.searchsorted(middles, np.linspace(0, starts[-1], n_chunks + 1))
         return [trees[first:last] for first, last in pairwise(np.unique(ends))]
+
+    def descend(self, codes: Array, measures: Sequence[np.ufunc] = (np.positive,)) -> Array:
+        """``leaf_sums`` over all trees."""
+        block, n_nodes = Block(self.trees, self.digits, codes, None), len(self.trees.feature)
+        is_long = block.n_rows * self.trees.n_trees > FRONTIER  # enough to give each core a chunk
+        chunks = self.chunks(min(DESCENT_CHUNK_NODES, -(-n_nodes // CORES) if is_long else n_nodes))
+        block.by_row  # noqa: B018 - made once, before the threads need it
+        sums = in_parallel(lambda c: leaf_sums(self.trees.select(c), block, measures), chunks)
+        return reduce(np.add, sums)
 
     def prepare(
         self,

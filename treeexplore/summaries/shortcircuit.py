@@ -130,7 +130,7 @@ class Shortcircuit(Evaluator):
         return request.tree_share[1] > 1 or not (
             scoring * n_rows < counting
             or DescendingScorer.suits(
-                self.ensemble, n_rows, request.summaries, self.coded_axes(request)
+                self.ensemble, n_rows, request.summaries, self.coded_axes(request), per_row=False
             )
         )
 
