@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from treeexplore.adapters.base import is_instance, plain_inputs
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, offsets, weighted_blocks
 from treeexplore.data.column import is_gap
 from treeexplore.errors import NotAdditiveError, UnsupportedModelError
 from treeexplore.model.features import Inputs, rounded_input_bound
 from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
 from treeexplore.model.nodes import build_nodes, check_size
+from treeexplore.work import in_parallel
 
 _NUMERIC, _BITSET, _HASHED = 0, 1, 2
+_GATHERED_NODES = 1 << 16
 
 
 def sklearn_inputs(model: Any) -> Inputs:
@@ -164,10 +166,8 @@ def _forest(
     check_size(len(value), value[0].size)
     records = [member.tree_.__getstate__()["nodes"] for member in members]
 
-    def gather(field: str, dtype: Any = None) -> Array:
-        return np.concatenate([nodes[field] for nodes in records], dtype=dtype, casting="unsafe")
-
-    feature, left = gather("feature", np.int32), gather("left_child", np.int32)
+    fields = _gather(records)
+    feature, left = fields["feature"], fields["left_child"]
     if columns is not None:
         mapped = [
             own[nodes["feature"].clip(0)] for own, nodes in zip(columns, records, strict=True)
@@ -175,8 +175,8 @@ def _forest(
         feature = np.concatenate(mapped)
     inputs = _with_limits(sklearn_inputs(model), model, members[0])
     category_set, sets = np.full(len(left), -1, dtype=np.int32), None
-    if "split_kind" in records[0].dtype.names:
-        kind = np.where(left >= 0, gather("split_kind"), _NUMERIC)
+    if "split_kind" in fields:
+        kind = np.where(left >= 0, fields["split_kind"], _NUMERIC)
         if not np.isin(kind, (_NUMERIC, _BITSET, _HASHED)).all():
             raise UnsupportedModelError("This tree has a kind of split that is unknown.")
         if getattr(model, "_categorical_encoder", None) is not None:
@@ -186,18 +186,16 @@ def _forest(
         if kind.any():
             category_set[kind > 0] = np.arange(np.count_nonzero(kind))
             n_codes = max(one.n_codes for one in inputs.features)
-            sets = _left_sets(gather("left_cat_bitset")[kind > 0], kind[kind > 0], n_codes)
-    threshold = gather("threshold")
-    threshold[left >= 0] = rounded_input_bound(threshold[left >= 0])
+            sets = _left_sets(fields["left_cat_bitset"][kind > 0], kind[kind > 0], n_codes)
     nodes = build_nodes(
         sizes=[len(nodes) for nodes in records],
         left=left,
-        right=gather("right_child", np.int32),
+        right=fields["right_child"],
         feature=feature,
-        threshold=threshold,
+        threshold=fields["threshold"],
         value=value,
-        missing_left=gather("missing_go_to_left"),
-        cover=gather("weighted_n_node_samples"),
+        missing_left=fields["missing_go_to_left"],
+        cover=fields["weighted_n_node_samples"],
         n_features=len(inputs.features),
         tree_output=tree_output,
         category_set=category_set,
@@ -211,6 +209,27 @@ def _forest(
         is_classifier=hasattr(model, "classes_"),
         **options,
     )
+
+
+def _gather(records: list[Array]) -> dict[str, Array]:
+    """One array a field, with thresholds in their float64 form. A few trees at a time, so that
+    their records come from memory once and not once a field."""
+    starts, layout = offsets(list(map(len, records))), records[0].dtype
+    fields = {
+        name: np.empty(starts[-1], np.int32 if layout[name] == np.intp else layout[name])
+        for name in layout.names or ()
+        if name not in ("impurity", "n_node_samples")
+    }
+
+    def copy(trees: slice) -> None:
+        nodes = slice(starts[trees.start], starts[trees.stop])
+        for name, field in fields.items():
+            np.concatenate([own[name] for own in records[trees]], out=field[nodes])
+        splits = nodes.start + np.flatnonzero(fields["left_child"][nodes] >= 0)
+        fields["threshold"][splits] = rounded_input_bound(fields["threshold"].take(splits))
+
+    list(in_parallel(copy, list(weighted_blocks(np.diff(starts), _GATHERED_NODES))))
+    return fields
 
 
 def _with_limits(inputs: Inputs, model: Any, member: Any) -> Inputs:

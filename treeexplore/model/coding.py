@@ -47,14 +47,20 @@ class Coder:
         members = np.split(splits[np.argsort(tested, kind="stable")], offsets(sizes)[1:-1])
         is_set = np.array([features[c].categorical for c in self._columns], dtype=bool)
         channel, cut = np.zeros(nodes.n_nodes, np.int32), np.maximum(nodes.category_set, 0)
-        self._cuts: list[Array] = []
-        n_codes = []
-        for i, c in enumerate(self._columns):
-            channel[members[c]], cuts = i, np.zeros(0)
+
+        def number_cuts(i: int) -> Array:
+            own, cuts = members[self._columns[i]], np.zeros(0)
+            channel[own] = i
             if not is_set[i]:
-                cuts, cut[members[c]] = np.unique(threshold.take(members[c]), return_inverse=True)
-            self._cuts.append(cuts)
-            n_codes.append(features[c].n_codes if is_set[i] else len(cuts))
+                cuts, cut[own] = np.unique(threshold.take(own), return_inverse=True)
+            return cuts
+
+        spread = in_parallel if len(splits) > 4096 * len(is_set) else map
+        self._cuts: list[Array] = list(spread(number_cuts, range(len(is_set))))
+        n_codes = [
+            features[c].n_codes if features[c].categorical else len(cuts)
+            for c, cuts in zip(self._columns, self._cuts, strict=True)
+        ]
         self.trees = CodedTrees(
             starts=nodes.starts,
             children=nodes.children,

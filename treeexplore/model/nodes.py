@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, offsets
+from treeexplore.arrays import Array, blocks, offsets, weighted_blocks
 from treeexplore.errors import LimitError, ModelError
+from treeexplore.work import in_parallel
 
 MAX_NODES = 50_000_000
 MAX_DEPTH = 10_000
@@ -151,7 +152,7 @@ def build_nodes(
     if any(len(array) != n for array in given):
         raise ModelError("The model's node arrays differ in length.")
     tree = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    node_id = np.arange(n, dtype=np.int32) - starts.astype(np.int32).take(tree)
+    node_id = np.arange(n, dtype=np.int32) - np.repeat(starts[:-1].astype(np.int32), sizes)
 
     def refuse(nodes: Array, problem: str) -> None:
         if len(nodes):
@@ -159,17 +160,18 @@ def build_nodes(
 
     is_split = left >= 0
     splits = np.flatnonzero(is_split)
-    owner = tree.take(splits)
+    n_splits = np.diff(splits.searchsorted(starts))
+    first, size = np.repeat(starts[:-1], n_splits), np.repeat(sizes, n_splits)  # of their trees
     children, parent = np.full((n, 2), -1, dtype=np.int32), np.full(n, -1, dtype=np.int32)
     for side, links in enumerate((left.take(splits), right.take(splits))):
-        refuse(splits[(links < 0) | (links >= sizes.take(owner))], "has a child outside its tree")
+        refuse(splits[(links < 0) | (links >= size)], "has a child outside its tree")
         refuse(splits[links == 0], "links back to the root, which makes a cycle")
-        children[splits, side] = below = links + starts.take(owner)
+        children[:, side][splits] = below = links + first
         parent[below] = splits
     if np.count_nonzero(parent >= 0) < 2 * len(splits):
         shared = np.bincount(children[splits].ravel()) > 1
         refuse(np.flatnonzero(shared), "has two parents, so the links form a cycle or a join")
-    depth = _depths(starts[:-1], children)
+    depth = _depths(starts, children)
     refuse(splits[depth.take(splits) < 0], "cannot be reached from the root, or is on a cycle")
     used = feature.take(splits)
     refuse(splits[(used < 0) | (used >= n_features)], "splits on a feature that does not exist")
@@ -183,11 +185,11 @@ def build_nodes(
         "children": children,
         "parent": parent,
         "depth": depth,
-        "feature": np.where(is_split, feature, -1).astype(np.int32),
+        "feature": np.where(is_split, feature, -1).astype(np.int32, copy=False),
         "threshold": np.where(numeric, threshold, np.nan).astype(float, copy=False),
-        "category_set": np.where(is_split, category_set, -1).astype(np.int32),
+        "category_set": np.where(is_split, category_set, -1).astype(np.int32, copy=False),
         "missing_left": missing_left.astype(bool) & is_split,
-        "cover": np.nan_to_num(cover.astype(float), posinf=0).clip(min=0),
+        "cover": np.where((cover > 0) & (cover < np.inf), cover, 0).astype(float, copy=False),
         "value": value,
     }
     if not (kept := depth >= 0).all():
@@ -203,12 +205,19 @@ def build_nodes(
     )
 
 
-def _depths(roots: Array, children: Array) -> Array:
-    depth, nodes = np.full(len(children), -1, dtype=np.int16), roots
-    for level in range(MAX_DEPTH + 2):
-        if not len(nodes):
-            return depth
-        depth[nodes] = level
-        nodes = children.take(nodes, axis=0).ravel()
-        nodes = nodes[nodes >= 0]
-    raise LimitError(f"A tree is more than {MAX_DEPTH:,} levels deep, which is the limit.")
+def _depths(starts: Array, children: Array) -> Array:
+    """-1 for a node that no root leads to."""
+    depth = np.full(len(children), -1, dtype=np.int16)
+
+    def mark(trees: slice) -> None:
+        nodes = starts[trees]
+        for level in range(MAX_DEPTH + 2):
+            if not len(nodes):
+                return
+            depth[nodes] = level
+            below = children.take(nodes, axis=0).ravel()
+            nodes = below.take(np.flatnonzero(below >= 0)).astype(np.intp)
+        raise LimitError(f"A tree is more than {MAX_DEPTH:,} levels deep, which is the limit.")
+
+    list(in_parallel(mark, list(weighted_blocks(np.diff(starts), 1 << 19))))
+    return depth
