@@ -30,7 +30,7 @@ from treeexplore.summaries.study import Study
 from treeexplore.summaries.tally import Moments
 
 MAX_FEATURES = 4000
-BATCH_LEAF_STATES = 2_000_000
+BATCH_LEAF_STATES = 6_000_000  # each batch counts again for the single features
 MAX_NAIVE_PREDICTIONS = 1e9
 
 
