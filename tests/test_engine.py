@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from catboost import CatBoostRegressor
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
 from scipy import special
@@ -18,7 +19,7 @@ from sklearn.tree import DecisionTreeRegressor
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
-from treeexplore.engine import corners, descent, rows, scorers, tiles, totals
+from treeexplore.engine import corners, descent, rows, scorers, symmetric, tiles, totals
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import pack
@@ -32,8 +33,9 @@ NAMES = ["a", "b", "c", "kind"]
 class RandomTrees:
     """Arbitrary trees, contradictory paths included, with a predict that shares no code."""
 
-    def __init__(self, seed, width, link):
+    def __init__(self, seed, width, link, symmetric=False):
         rng, self.link, self.nodes = np.random.default_rng(seed), link, []
+        self._level_tests = {} if symmetric else None
         self.roots = [self._grow(rng, tree, len(self.nodes), 0, width) for tree in range(3)]
 
     def _grow(self, rng, tree, root, depth, width):
@@ -41,9 +43,17 @@ class RandomTrees:
         node |= {"value": rng.normal(size=width), "cover": rng.integers(1, 9)}
         node |= {"threshold": rng.choice(NUMBERS), "missing_left": rng.random() < 0.5}
         self.nodes.append(node)
-        if depth < 6 and rng.random() < 0.8:
+        if self._level_tests is None:
+            is_split = depth < 6 and rng.random() < 0.8
+        else:  # one test a level, with a short tree and a ragged last level
+            is_split = depth < 4 - (tree == 1) or (depth == 4 and rng.random() < 0.9)
+        if is_split:
             node["feature"] = rng.integers(4)
             node["labels"] = [label for label in LABELS if rng.random() < 0.5]
+            if self._level_tests is not None:
+                test = {key: node[key] for key in ("threshold", "missing_left", "labels")}
+                test["feature"] = node["feature"] % 3  # each split on labels has a set of its own
+                node |= self._level_tests.setdefault((tree, depth), test)
             for side in ("left", "right"):
                 node[side] = self._grow(rng, tree, root, depth + 1, width) - root
         return number
@@ -125,6 +135,45 @@ def test_any_summaries_of_any_trees(walk, seed, n_rows, shape, wanted, grids, op
         if spread:
             variance = np.average((each - mean[:, None]) ** 2, axis=1, weights=weights[inside])
             assert_exact(result.std, np.sqrt(variance))
+
+
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 10**6),
+    width=st.sampled_from([1, 3]),
+    wanted=st.lists(summaries, min_size=1, max_size=3),
+    grids=st.tuples(numeric_grids, numeric_grids, numeric_grids, label_grids),
+    has_weights=st.booleans(),
+)
+def test_any_summaries_of_symmetric_trees(monkeypatch, seed, width, wanted, grids, has_weights):
+    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 64)
+    trees, rng = RandomTrees(seed, width, "identity", symmetric=True), np.random.default_rng(seed)
+    X, weights = random_rows(rng, 150), rng.random(150) if has_weights else None
+    explorer = te.Explorer(trees.forest(), X, weights)
+    assume(symmetric.level_splits(explorer.forest.coder.trees) is not None)
+    for result in explorer.dependences(wanted, grid=dict(zip(NAMES, grids))).values():
+        assert_exact(result.values, brute_force(trees.predict, X, result, weights))
+
+
+@pytest.mark.parametrize("depth", [1, 4, 10])
+def test_catboost_is_counted_by_subsets_of_its_levels(monkeypatch, people, depth):
+    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
+    X, y = people
+    labels = list(X.select_dtypes(exclude=["number", "bool"]))
+    X = X.assign(**{name: X[name].astype(object).fillna("none") for name in labels})
+    model = CatBoostRegressor(
+        8,
+        depth=depth,
+        cat_features=labels,
+        one_hot_max_size=20,
+        verbose=False,
+        allow_writing_files=False,
+    ).fit(X, y)
+    explorer = te.Explorer(model, X)
+    assert symmetric.level_splits(explorer.forest.coder.trees).shape == (depth, 8)
+    for result in explorer.dependences([*X, (X.columns[0], labels[0])], grid=4).values():
+        check(result, model, X)
 
 
 @settings(max_examples=20)

@@ -12,25 +12,47 @@ from treeexplore.engine.memory import scratch
 from treeexplore.engine.plan import Plan
 from treeexplore.engine.schedule import Schedule, Step
 from treeexplore.engine.split_bitmaps import Tests
+from treeexplore.engine.trees import CodedTrees
 from treeexplore.work import checkpoint
 
 Writer = Callable[[Array, Array], object]  # puts the numbered tests' bitmaps in an array
 
 
+class SplitReader:
+    """Gives the bitmaps of some splits, from the table that all chunks share if there is one."""
+
+    def __init__(
+        self, trees: CodedTrees, nodes: Array, digits: Digits, shared: Tests | None
+    ) -> None:
+        used = np.flatnonzero(np.bincount(nodes.ravel(), minlength=1))
+        self._is_shared = shared is not None
+        self._distinct = Tests(trees, digits, used) if shared is None else shared
+        test_of = np.zeros(len(trees.feature), dtype=np.intp)
+        test_of[used] = self._distinct.number(trees, used)
+        self.tests = test_of.take(nodes)  # the number of each one's test
+
+    def writer(self, block: Block) -> Writer:
+        if self._is_shared:
+            table = block.shared_bitmaps
+        elif self._distinct.all_ordered and self.tests.size < 2 * len(
+            self._distinct
+        ):  # read once each
+            return partial(self._distinct.fill_ordered, block)
+        else:
+            shape = (len(self._distinct), block.n_words)
+            table = self._distinct.fill(block, scratch("tests", shape, np.uint64))
+        # "clip" skips the bounds check, and with it a buffered copy of the output.
+        return lambda which, out: np.take(table, which, axis=0, out=out, mode="clip")
+
+
 class BitmapWalk:
     def __init__(self, plan: Plan, alive: Array, digits: Digits, shared: Tests | None) -> None:
-        trees = plan.trees
         self.schedule = Schedule(plan, alive)
-        used = np.flatnonzero(np.bincount(self.schedule.nodes, minlength=1))
-        self._is_shared = shared is not None
-        self._tests = Tests(trees, digits, used) if shared is None else shared
-        test_of = np.zeros(len(trees.feature), dtype=np.intp)
-        test_of[used] = self._tests.number(trees, used)
-        self._test = test_of.take(self.schedule.nodes)
+        self._reader = SplitReader(plan.trees, self.schedule.nodes, digits, shared)
 
     def fill(self, block: Block, room: int) -> Array:
         """(room, words) the bitmaps and some spare, valid until this thread's next walk."""
-        write_tests = self._test_writer(block)
+        write_tests = self._reader.writer(block)
         arena = scratch("arena", (room, block.n_words), np.uint64)
         arena[0], arena[1] = 0, block.everyone
         held = arena[1:2]
@@ -42,40 +64,29 @@ class BitmapWalk:
 
     def count(self, row_blocks: Iterable[Block]) -> Array:
         """(leaves,) the rows, or their weight, at each leaf state."""
-        total, went_left = 0.0, np.zeros(len(self._test))
+        total, went_left = 0.0, np.zeros(len(self._reader.tests))
         for block in row_blocks:
             total += block.weight
             checkpoint()
-            write_tests, held = self._test_writer(block), block.everyone[None]
+            write_tests, held = self._reader.writer(block), block.everyone[None]
             # Two buffers used in turn stay in cache, where all the bitmaps would not.
             for i, step in enumerate(self.schedule.steps):
                 n = len(step.parents)
                 out = scratch(f"level{i % 2}", (2 * n, block.n_words), np.uint64)
                 self._split(held, step, write_tests, out)
-                went_left[step.states] += _weigh(out[:n], block)
+                went_left[step.states] += weigh(out[:n], block)
                 held = out
         return self.schedule.leaf_counts(total, went_left)
 
     def _split(self, held: Array, step: Step, write_tests: Writer, out: Array) -> None:
         left, right = out[: len(step.parents)], out[len(step.parents) :]
-        write_tests(self._test[step.states], left)
+        write_tests(self._reader.tests[step.states], left)
         held.take(step.parents, axis=0, out=right, mode="clip")
         left &= right
         right[: step.n_right] ^= left[: step.n_right]
 
-    def _test_writer(self, block: Block) -> Writer:
-        if self._is_shared:
-            table = block.shared_bitmaps
-        elif self._tests.all_ordered and len(self._test) < 2 * len(self._tests):  # read once each
-            return partial(self._tests.fill_ordered, block)
-        else:
-            shape = (len(self._tests), block.n_words)
-            table = self._tests.fill(block, scratch("tests", shape, np.uint64))
-        # "clip" skips the bounds check, and with it a buffered copy of the output.
-        return lambda which, out: np.take(table, which, axis=0, out=out, mode="clip")
 
-
-def _weigh(bitmaps: Array, block: Block) -> Array:
+def weigh(bitmaps: Array, block: Block) -> Array:
     """(bitmaps,) the total weight of the rows in each."""
     if block.weights is None:
         return np.bitwise_count(bitmaps).sum(axis=1, dtype=np.uint16)  # type: ignore[no-any-return]

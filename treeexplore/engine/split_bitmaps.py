@@ -13,7 +13,7 @@ class Tests:
     """The distinct tests among some splits."""
 
     def __init__(self, trees: CodedTrees, digits: Digits, nodes: Array) -> None:
-        self._keys, first = np.unique(_keys(trees, nodes), return_index=True)
+        self._keys, first = np.unique(keys_of(trees, nodes), return_index=True)
         nodes = nodes[first]
         ordered = nodes[~trees.is_set[trees.channel[nodes]]]
         low, high = digits.lines_for(trees.channel[ordered], trees.cut[ordered])
@@ -34,7 +34,7 @@ class Tests:
 
     def number(self, trees: CodedTrees, nodes: Array) -> Array:
         """Each split's row among the bitmaps."""
-        return np.searchsorted(self._keys, _keys(trees, nodes))
+        return np.searchsorted(self._keys, keys_of(trees, nodes))
 
     def fill_ordered(self, block: Block, which: Array, out: Array) -> None:
         """Writes the bitmaps of some tests that compare with a cut."""
@@ -62,7 +62,7 @@ class Tests:
         return out
 
 
-def _keys(trees: CodedTrees, nodes: Array) -> Array:
+def keys_of(trees: CodedTrees, nodes: Array) -> Array:
     """Equal keys mark splits that send the same rows left. Tests on sets sort last."""
     channel = trees.channel.take(nodes).astype(np.int64)
     keys: Array = (

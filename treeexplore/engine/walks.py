@@ -16,12 +16,13 @@ from treeexplore.engine.digits import Digits
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
 from treeexplore.engine.split_bitmaps import Tests
+from treeexplore.engine.symmetric import SymmetricWalk, level_splits
 from treeexplore.engine.tiled_block import Tiling
 from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.trees import CodedTrees
 from treeexplore.work import CORES, in_parallel
 
-Walk = BitmapWalk | TileWalk | PairWalk
+Walk = BitmapWalk | SymmetricWalk | TileWalk | PairWalk
 
 SMALL_TREE_NODES = 1024  # up to here, bitmaps always win
 # Measured costs for one row, in units of carrying its bit through one state.
@@ -113,6 +114,11 @@ class Ensemble:
         leaves that are below no freed split."""
         plan = make_plan(self.trees.select(chunk), lattice)
         corners = None if grid is None else grid.edge_corners(plan.leaves)
+        if not (per_row or self.trees.divides_missing) and (
+            (splits := level_splits(plan.trees)) is not None
+        ):
+            symmetric = SymmetricWalk(plan, splits, self.digits, self.shared_tests)
+            return Prepared(plan.leaves, symmetric, corners)
         share = plan.shares(None if corners is None else corners.size > 0)
         alive = share > 0
         needed = alive & plan.leads_past_freed_split() if jumps_only else alive
