@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostRegressor
+from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -107,18 +107,32 @@ def variety(only=CASES):
 def small():
     """One curve where brute force is at its best: few points on few rows of a large model. "New"
     includes making the Explorer."""
-    for name, n_rows, n_points in product(("boosted", "forest"), (500, 20_000), (2, 10, 100)):
-        model, X = load(name)
-        X, seconds = X[:n_rows], []
-        for _ in range(3):  # a new Explorer has no plan left over
-            opening, explorer = timed(partial(te.Explorer, model, X))
-            ours, result = timed(partial(explorer.dependence, "x3", grid=n_points))
-            seconds.append((opening, ours))
-        (opening, ours), (theirs, means) = (
-            np.median(seconds, 0),
-            brute_force(model.predict, X, result),
-        )
-        agree(result.values[0], means)
-        title, target = f"{name}, {n_rows:,} rows, {n_points} points", 1 if theirs > 0.1 else None
-        report_ratio(title, ours, "brute force", theirs, target)
-        report_ratio(f"{title}, new", opening + ours, "brute force", theirs, target)
+    quiet = {"verbose": False, "allow_writing_files": False}
+    models = {
+        "boosted": (*load("boosted"), (500, 20_000)),
+        "forest": (*load("forest"), (500, 20_000)),
+        "CatBoost": (*fit(CatBoostRegressor(**quiet), 200_000), (200_000,)),
+        "CatBoost classes": (
+            *fit(CatBoostClassifier(**quiet), 200_000, target=lambda y: y > 0),
+            (200_000,),
+        ),
+    }
+    for name, (model, X, sizes) in models.items():
+        for n_rows, n_points in product(sizes, (2, 4, 10, 100)):
+            _one_curve(f"{name}, {n_rows:,} rows, {n_points} points", model, X[:n_rows], n_points)
+
+
+def _one_curve(title, model, X, n_points):
+    seconds = []
+    for _ in range(3):  # a new Explorer has no plan left over
+        opening, explorer = timed(partial(te.Explorer, model, X))
+        ours, result = timed(partial(explorer.dependence, "x3", grid=n_points))
+        seconds.append((opening, ours))
+    (opening, ours), (theirs, means) = (
+        np.median(seconds, 0),
+        brute_force(partial(response, model), X, result),
+    )
+    agree(result.values[0], means)
+    target = 1 if theirs > 0.1 else None
+    report_ratio(title, ours, "brute force", theirs, target)
+    report_ratio(f"{title}, new", opening + ours, "brute force", theirs, target)

@@ -121,14 +121,19 @@ def leaves_reached(trees: CodedTrees, block: Block) -> Array:
 
 def leaf_sums(trees: CodedTrees, block: Block, measures: Sequence[np.ufunc]) -> Array:
     """(measures, outputs, rows) the sum of each measure of the leaves that each row reaches."""
-    sums = np.zeros((len(measures), trees.n_outputs * block.n_rows))
+    sums, width = np.zeros((len(measures), block.n_rows * trees.n_outputs)), trees.value.shape[1]
     for leaf, row, share in Descent.plain(trees).arrivals(block):
+        first = row * trees.n_outputs
         if trees.tree_output.any():
-            row += trees.tree_output.take(trees.tree.take(leaf)) * np.intp(block.n_rows)  # noqa: PLW2901
-        for column, value in enumerate(trees.value.take(leaf, axis=0).T):
-            for total, measure in zip(sums[:, column * block.n_rows :], measures, strict=True):
-                np.add.at(total, row, measure(value if share is None else value * share))
-    return sums.reshape(len(measures), trees.n_outputs, -1)
+            first += trees.tree_output.take(trees.tree.take(leaf))
+        for piece in blocks(len(leaf), 1 + FRONTIER // width):
+            value = trees.value.take(leaf[piece], axis=0)
+            if share is not None:
+                value *= share[piece, None]
+            place = np.ravel(first[piece, None] + np.arange(width))
+            for total, measure in zip(sums, measures, strict=True):
+                np.add.at(total, place, measure(value).ravel())
+    return sums.reshape(len(measures), block.n_rows, -1).swapaxes(1, 2)
 
 
 def _joined(first: Pairs, second: Pairs) -> Pairs:

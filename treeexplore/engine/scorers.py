@@ -130,19 +130,22 @@ class DescendingScorer(Scorer):
     ) -> bool:
         trees = ensemble.trees
         n_points = sum(math.prod(axes[f].size for f in summary) for summary in summaries)
-        if not ensemble.is_shallow:
-            n_points -= SCORING_POINTS if per_row else COUNTING_POINTS
         depth = np.log2(np.diff(trees.starts) + 1).sum()
-        steps = n_rows * n_points * (depth + len(trees.is_set) / 4)  # the row is copied, too
+        steps = n_points * (depth + len(trees.is_set) / 4)  # the row is copied, too
+        if not per_row:  # counting would not read each output's value for each row
+            steps += n_points * trees.n_trees * (trees.value.shape[1] - 1) / 2
+        if not ensemble.is_shallow:
+            steps -= depth * (SCORING_POINTS if per_row else COUNTING_POINTS)
         planning = NODE_COST * len(trees.feature) * min(len(summaries), MAX_PLANNED_COPIES)
-        return bool(steps < planning)
+        return bool(n_rows * steps < planning)
 
     def scores(self, which: Array) -> Array:
         shape = [axis.size for axis in self._axes]
         codes = np.tile(self._rows.codes.take(which, axis=1), math.prod(shape))
         for axis, place in zip(self._axes, np.indices(shape), strict=True):
             codes[axis.channels] = np.repeat(axis.codes[:, place.ravel()], len(which), axis=1)
-        sums = self._rows.ensemble.descend(codes)[0] + self._intercept[:, None]
+        sums = self._rows.ensemble.descend(codes)[0]
+        sums = np.add(sums, self._intercept[:, None], order="C")
         return np.reshape(sums, (-1, *shape, len(which)))
 
 

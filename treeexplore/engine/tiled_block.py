@@ -24,9 +24,9 @@ class Tiling:
 
     def __init__(self, trees: CodedTrees, digits: Digits) -> None:
         self.trees, self.digits = trees, digits
-        on_sets = np.flatnonzero(
-            np.isin(trees.channel, np.flatnonzero(trees.is_set)) & (trees.feature >= 0)
-        )
+        on_sets = np.zeros(0, dtype=np.intp)
+        if trees.is_set.any():
+            on_sets = np.flatnonzero(trees.is_set[trees.channel] & (trees.feature >= 0))
         self.set_tests = Tests(trees, digits, on_sets)
         self.first_set = digits.n_lines + len(trees.is_set)
         self.n_lines = self.first_set + len(self.set_tests) + 1  # line b + 1 must exist
