@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostRegressor
-from hypothesis import assume, given, settings
+from catboost import CatBoostClassifier, CatBoostRegressor
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
 from scipy import special
@@ -45,8 +45,8 @@ class RandomTrees:
         self.nodes.append(node)
         if self._level_tests is None:
             is_split = depth < 6 and rng.random() < 0.8
-        else:  # one test a level, with a short tree and a ragged last level
-            is_split = depth < 4 - (tree == 1) or (depth == 4 and rng.random() < 0.9)
+        else:  # one test a level, and one short tree
+            is_split = depth < (5, 5, 3)[tree]
         if is_split:
             node["feature"] = rng.integers(4)
             node["labels"] = [label for label in LABELS if rng.random() < 0.5]
@@ -151,27 +151,34 @@ def test_any_summaries_of_symmetric_trees(monkeypatch, seed, width, wanted, grid
     trees, rng = RandomTrees(seed, width, "identity", symmetric=True), np.random.default_rng(seed)
     X, weights = random_rows(rng, 150), rng.random(150) if has_weights else None
     explorer = te.Explorer(trees.forest(), X, weights)
-    assume(symmetric.level_splits(explorer.forest.coder.trees) is not None)
-    for result in explorer.dependences(wanted, grid=dict(zip(NAMES, grids))).values():
+    assert symmetric.level_splits(explorer.forest.coder.trees, range(9)).shape == (5, 3)
+    grid = dict(zip(NAMES, grids))
+    for result in explorer.dependences(wanted, grid=grid).values():
         assert_exact(result.values, brute_force(trees.predict, X, result, weights))
+    for summary in (wanted[0], wanted[0][0]):  # a second curve takes another route
+        result = explorer.dependence(summary, grid=grid, spread=True)
+        assert_exact(result.values, brute_force(trees.predict, X, result, weights))
+    ice = explorer.ice(wanted[0][0], grid=grid)
+    assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
 
 
-@pytest.mark.parametrize("depth", [1, 4, 10])
-def test_catboost_is_counted_by_subsets_of_its_levels(monkeypatch, people, depth):
+@pytest.mark.parametrize("depth", [1, 4, 8, 10])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_catboost_takes_the_symmetric_walk(monkeypatch, people, depth, n_classes):
     monkeypatch.setattr(scorers, "NODE_COST", -1e12)
     X, y = people
     labels = list(X.select_dtypes(exclude=["number", "bool"]))
     X = X.assign(**{name: X[name].astype(object).fillna("none") for name in labels})
-    model = CatBoostRegressor(
+    model = (CatBoostClassifier if n_classes else CatBoostRegressor)(
         8,
         depth=depth,
         cat_features=labels,
         one_hot_max_size=20,
         verbose=False,
         allow_writing_files=False,
-    ).fit(X, y)
+    ).fit(X, pd.qcut(y, n_classes, False) if n_classes else y)
     explorer = te.Explorer(model, X)
-    assert symmetric.level_splits(explorer.forest.coder.trees).shape == (depth, 8)
+    assert symmetric.level_splits(explorer.forest.coder.trees, range(11)).shape == (depth, 8)
     for result in explorer.dependences([*X, (X.columns[0], labels[0])], grid=4).values():
         check(result, model, X)
 

@@ -4,6 +4,7 @@ A bitmap takes one bit. A family of k bitmaps that share no row does better: its
 number of the member that has the row, or 0, in about log2(k) bits.
 """
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,21 @@ class Numbering(NamedTuple):
     start: int
 
 
-class ByteLayout:
+class Layout(ABC):
+    """What byte_tables reads."""
+
+    n_bytes: int
+    n_bitmaps: int  # the room that it needs in the arena
+    sources: Array  # (8, bytes) the bitmap behind each bit
+    bundles: list[Bundle]
+    numberings: list[Numbering]
+
+    @abstractmethod
+    def tables(self, run: slice) -> Array:
+        """(bytes, 256) the sum of weights that each value of some bytes stands for."""
+
+
+class ByteLayout(Layout):
     """For terms that add ``weight`` to ``target`` for the rows in bitmap ``source``.
 
     Terms with the same ``family``, unless it is negative, must have one target and share no row.
@@ -52,10 +67,10 @@ class ByteLayout:
         sizes = np.diff(heads, append=len(number))
         width = np.frexp(sizes)[1]
         byte, shift, byte_target = _first_fit(target.take(heads), width)
-        self.bundles, position = _bundled(byte_target)
+        self.bundles, position = bundled(byte_target)
         self.n_bytes, byte = len(position), position.take(byte)
 
-        self.sources = np.zeros((8, self.n_bytes), dtype=np.intp)  # the bitmap behind each bit
+        self.sources = np.zeros((8, self.n_bytes), dtype=np.intp)
         self._weights = np.zeros((8, self.n_bytes))  # of the bits that stand alone
         alone = np.flatnonzero(width == 1)
         self.sources[shift[alone], byte[alone]] = source[heads[alone]]
@@ -83,7 +98,6 @@ class ByteLayout:
                 self._fields.append((byte[own[here]], values[here], _BYTES >> by & (1 << bits) - 1))
 
     def tables(self, run: slice) -> Array:
-        """(bytes, 256) the sum of weights that each value of some bytes stands for."""
         # Not a matrix product: BLAS's threads would go on spinning beside ours.
         sums = np.zeros((256, run.stop - run.start))
         for bit, weight in enumerate(self._weights[:, run]):
@@ -126,7 +140,7 @@ def _first_fit(target: Array, width: Array) -> tuple[Array, Array, Array]:
     return (np.cumsum(free < 8) - 1).take(byte), shift, target.take(order)[free < 8]
 
 
-def _bundled(target: Array) -> tuple[list[Bundle], Array]:
+def bundled(target: Array) -> tuple[list[Bundle], Array]:
     """Bundles of the bytes, and where each byte lies once they are laid end to end."""
     taken, remaining = runs(target)
     bundles, position, start = [], np.empty(len(target), dtype=np.intp), 0

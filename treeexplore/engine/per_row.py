@@ -8,12 +8,13 @@ import numpy as np
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
 from treeexplore.engine.block import Block
-from treeexplore.engine.byte_layout import ByteLayout
+from treeexplore.engine.byte_layout import ByteLayout, Layout
 from treeexplore.engine.byte_tables import Arithmetic, RowSums
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.memory import scratch
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Summary
+from treeexplore.engine.symmetric import SymmetricWalk
 from treeexplore.engine.walks import Ensemble, Prepared
 from treeexplore.errors import LimitError
 from treeexplore.work import checkpoint, in_parallel
@@ -50,13 +51,15 @@ class PlannedSums:
         self.n_targets = trees.n_outputs * grid.n_cells
         _check_size(self.n_targets, MAX_TARGETS, "distinct values")
 
-        def prepare(chunk: Array) -> tuple[BitmapWalk, ByteLayout] | _FromPairs:
+        def prepare(chunk: Array) -> tuple[BitmapWalk | SymmetricWalk, Layout] | _FromPairs:
             prepared = ensemble.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
             terms = _weighted_terms(grid, prepared)
             if jumps_only:
                 terms = terms.take(terms.target >= trees.n_outputs)
             if isinstance(prepared.walk, PairWalk):
                 return _FromPairs(prepared.walk, terms)
+            if isinstance(prepared.walk, SymmetricWalk):
+                return prepared.walk, prepared.walk.layout(terms.target, terms.leaf, terms.amount)
             assert isinstance(prepared.walk, BitmapWalk)
             return prepared.walk, _layout(prepared.walk, prepared, terms, grid)
 

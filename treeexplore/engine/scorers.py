@@ -19,8 +19,8 @@ from treeexplore.work import in_parallel
 BLOCK_VALUES = 1 << 22
 THREADED_LOOKUPS = 1 << 21  # below this, threads only wait for each other
 FEW_CODES = 260  # as histogram boosters have
-NODE_COST = 30  # planning a node, in units of moving one row down one level
-COUNTING_POINTS, SCORING_POINTS = 1, 3  # walking a plan of deep trees, as so many descents
+NODE_COST = 35  # planning a node, in units of moving one row down one level
+COUNTING_POINTS, SCORING_POINTS = 1.5, 3  # walking a plan of deep trees, as so many descents
 MAX_PLANNED_COPIES = 6  # summaries that are planned together repeat a node about so often
 
 

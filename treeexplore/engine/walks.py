@@ -16,7 +16,7 @@ from treeexplore.engine.digits import Digits
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
 from treeexplore.engine.split_bitmaps import Tests
-from treeexplore.engine.symmetric import SymmetricWalk, level_splits
+from treeexplore.engine.symmetric import COUNTED_LEVELS, SCORED_LEVELS, SymmetricWalk, level_splits
 from treeexplore.engine.tiled_block import Tiling
 from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.trees import CodedTrees
@@ -114,9 +114,8 @@ class Ensemble:
         leaves that are below no freed split."""
         plan = make_plan(self.trees.select(chunk), lattice)
         corners = None if grid is None else grid.edge_corners(plan.leaves)
-        if not (per_row or self.trees.divides_missing) and (
-            (splits := level_splits(plan.trees)) is not None
-        ):
+        splits = level_splits(plan.trees, SCORED_LEVELS if per_row else COUNTED_LEVELS)
+        if splits is not None and not self.trees.divides_missing:
             symmetric = SymmetricWalk(plan, splits, self.digits, self.shared_tests)
             return Prepared(plan.leaves, symmetric, corners)
         share = plan.shares(None if corners is None else corners.size > 0)
