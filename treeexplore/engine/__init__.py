@@ -3,9 +3,11 @@
     trees       the ensemble over integer codes, and the meaning of a split
     plan        the states (node, freed features) that a set of summaries needs
     bitmaps     which rows reach each state, one bit a row (shallow trees)
+    symmetric   the same from one test a level (CatBoost)
     tiles       the same without the bitmaps' empty stretches (counts in deep trees)
     pairs       the same as (state, row) pairs (the sparsest states)
-    walks       the choice between the three, and the cut of the ensemble into chunks
+    descent     how such pairs move, with a plan or without
+    walks       the choice between the four, and the cut of the ensemble into chunks
     corners     each leaf's box on the grid, as terms of a running sum
     totals      sums over rows, from counts
     per_row     one result a row, from bitmaps (through byte_layout and byte_tables) or pairs

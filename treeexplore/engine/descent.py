@@ -11,7 +11,6 @@ from treeexplore.engine.trees import CodedTrees
 from treeexplore.work import checkpoint
 
 FRONTIER = 1 << 17  # pairs in flight; more would leave the cache
-STRIP_ROWS = 1 << 14
 STEPS_BETWEEN_SWEEPS = 4  # pairs wait at their leaf, since sweeping them out costs a step
 
 Pairs = tuple[Array, Array, Array | None]  # states, rows, and the share of each row if not whole
@@ -35,7 +34,7 @@ class Descent:
         self._forks = None if fork is None or fork.max() < 0 else fork >= 0
         self._has_sets, self._is_split = bool(trees.is_set.any()), trees.feature[node] >= 0
         # An untested state reads the zero that starts each row, and so goes "left".
-        self._column = (trees.channel[node] + 1).astype(np.min_scalar_type(len(trees.is_set)))
+        self._column = np.add(trees.channel[node], 1, dtype=np.intp)
         self._cut = trees.cut[node].astype(signed_codes(trees))
         self._column *= is_tested
         self._cut *= is_tested
@@ -75,19 +74,18 @@ class Descent:
                 waiting.append(pairs)
 
     def _starts(self, block: Block) -> Iterator[Pairs]:
-        """A few trees by a few rows, so that both stay in cache. A row is carried as its offset
+        """A few trees at a time, so that their nodes stay in cache. A row is carried as its offset
         into the flat table of codes."""
-        n_strips = -(-block.n_rows // STRIP_ROWS)
-        for rows in blocks(block.n_rows, -(-block.n_rows // n_strips)):
-            offsets = np.arange(rows.start, rows.stop) * block.by_row.shape[1]
-            for trees in blocks(len(self._roots), max(1, FRONTIER // len(offsets))):
-                state = np.repeat(self._roots[trees], len(offsets))
-                share = np.ones(len(state)) if self._trees.divides_missing else None
-                yield state, np.tile(offsets, trees.stop - trees.start), share
+        offsets = np.arange(block.n_rows) * block.by_row.shape[1]
+        for trees in blocks(len(self._roots), max(1, FRONTIER // block.n_rows)):
+            state = np.repeat(self._roots[trees], block.n_rows)
+            share = np.ones(len(state)) if self._trees.divides_missing else None
+            yield state, np.tile(offsets, trees.stop - trees.start), share
 
     def _step(self, pairs: Pairs, block: Block) -> Pairs:
         state, offset, share = pairs
-        place = offset + self._column.take(state, mode="wrap")
+        place = self._column.take(state, mode="wrap")
+        place += offset
         code = block.by_row.take(place, mode="wrap")
         right = code > self._cut.take(state, mode="wrap")
         if self._has_sets or block.has_gaps:
