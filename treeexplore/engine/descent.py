@@ -42,6 +42,7 @@ class Descent:
     @classmethod
     def plain(cls, trees: CodedTrees) -> "Descent":
         """As the model itself predicts. It needs no plan: the states are the nodes."""
+        assert not trees.divides_missing
         is_split, following = trees.feature >= 0, trees.children.astype(np.intp)
         leaves = np.flatnonzero(~is_split)
         following[leaves, 0] = leaves
@@ -110,7 +111,7 @@ class Descent:
 
 
 def leaves_reached(trees: CodedTrees, block: Block) -> Array:
-    """(trees, rows) for trees that do not divide rows."""
+    """(trees, rows) the leaf that each row reaches."""
     leaves = np.empty((trees.n_trees, block.n_rows), dtype=np.intp)
     for leaf, row, _ in Descent.plain(trees).arrivals(block):
         leaves[trees.tree.take(leaf), row] = leaf
@@ -120,14 +121,12 @@ def leaves_reached(trees: CodedTrees, block: Block) -> Array:
 def leaf_sums(trees: CodedTrees, block: Block, measures: Sequence[np.ufunc]) -> Array:
     """(measures, outputs, rows) the sum of each measure of the leaves that each row reaches."""
     sums, width = np.zeros((len(measures), block.n_rows * trees.n_outputs)), trees.value.shape[1]
-    for leaf, row, share in Descent.plain(trees).arrivals(block):
+    for leaf, row, _ in Descent.plain(trees).arrivals(block):
         first = row * trees.n_outputs
         if trees.tree_output.any():
             first += trees.tree_output.take(trees.tree.take(leaf))
         for piece in blocks(len(leaf), 1 + FRONTIER // width):
             value = trees.value.take(leaf[piece], axis=0)
-            if share is not None:
-                value *= share[piece, None]
             place = np.ravel(first[piece, None] + np.arange(width))
             for total, measure in zip(sums, measures, strict=True):
                 np.add.at(total, place, measure(value).ravel())

@@ -137,7 +137,8 @@ class DescendingScorer(Scorer):
         if not ensemble.is_shallow:
             steps -= depth * (SCORING_POINTS if per_row else COUNTING_POINTS)
         planning = NODE_COST * len(trees.feature) * min(len(summaries), MAX_PLANNED_COPIES)
-        return bool(n_rows * steps < planning)
+        # A row that is divided at its gaps takes far more steps than these.
+        return bool(n_rows * steps < planning) and not trees.divides_missing
 
     def scores(self, which: Array) -> Array:
         shape = [axis.size for axis in self._axes]
