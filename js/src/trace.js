@@ -133,7 +133,6 @@ export function renderTrace({ model, el }) {
       hidden: order.length <= view.columns.length,
     });
     across.valueAsNumber = view.firstColumn;
-    down.max = String(scene.nLevels - view.levels.length);
     down.valueAsNumber = view.firstLevel;
     const notes = [
       traceCaption(view),
@@ -263,7 +262,11 @@ export function renderTrace({ model, el }) {
 
   const paint = painter(stage, draw);
   // Not while drawing: the bar takes width, and a change of width draws everything again.
-  const showLevelBar = () => (down.hidden = scene.nLevels <= TRACE.mostLevels);
+  // Its range is set with it, or it would clamp a value that comes before the next paint.
+  const showLevelBar = () => {
+    down.hidden = scene.nLevels <= TRACE.mostLevels;
+    down.max = String(Math.max(0, scene.nLevels - TRACE.mostLevels));
+  };
   showLevelBar();
   model.on("change:_scene", () => {
     scene = new Scene(model.get("_scene"));
