@@ -106,10 +106,15 @@ def progress_bar(title: str) -> Iterator[None]:
             bar.close()
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield ``function(item)`` in order. Only a few results wait in memory at a time."""
+def in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], *, threaded: bool = True
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in order. Only a few results wait in memory at a time.
+
+    Work that is too light to be ``threaded`` runs in the caller's thread.
+    """
     threads = min(_scope.get().threads, len(items))
-    if threads <= 1:
+    if threads <= 1 or not threaded:
         for item in items:
             checkpoint()
             yield function(item)

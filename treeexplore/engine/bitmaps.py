@@ -32,11 +32,10 @@ class SplitReader:
         self.tests = test_of.take(nodes)  # the number of each one's test
 
     def writer(self, block: Block) -> Writer:
+        is_read_once = self.tests.size < 2 * len(self._distinct)
         if self._is_shared:
             table = block.shared_bitmaps
-        elif self._distinct.all_ordered and self.tests.size < 2 * len(
-            self._distinct
-        ):  # read once each
+        elif self._distinct.all_ordered and is_read_once:
             return partial(self._distinct.fill_ordered, block)
         else:
             shape = (len(self._distinct), block.n_words)

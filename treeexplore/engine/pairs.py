@@ -24,17 +24,16 @@ class PairWalk:
         passing = alive.take(below) != alive.take(below + 1)
         passed = plan.freeing[passing]
         target[passed] = np.maximum(target.take(below), target.take(below + 1))[passing]
-        while (target.take(target.take(passed)) != target.take(passed)).any():
-            target[passed] = target.take(target.take(passed))
+        while ((further := target[target[passed]]) != target[passed]).any():
+            target[passed] = further
         following = np.stack([target.take(plan.child), target.take(plan.child + 1)], axis=1)
         following[plan.leaf_states, 0] = plan.leaf_states
         fork = np.full((n, 2), -1)
         fork[plan.freeing, 0] = following[plan.freeing, 1]
         testing, lifted = plan.lifted()
         fork[testing] = following.take(lifted, axis=0)[:, ::-1]
-        is_tested = (plan.child >= 0) & ~plan.freed
         roots = target[: plan.trees.n_trees].copy()
-        self._descent = Descent(plan.trees, roots, plan.node, is_tested, following, fork)
+        self._descent = Descent(plan.trees, roots, plan.node, plan.is_tested, following, fork)
         self._leaf = np.zeros(n, dtype=np.intp)
         self._leaf[plan.leaf_states] = np.arange(self.n_leaves)
 

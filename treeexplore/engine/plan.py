@@ -123,11 +123,11 @@ class Plan:
     previous: Array
 
     @lazy
-    def freed(self) -> Array:
-        """(states,) whether the state is among ``freeing``."""
-        freed = np.zeros(len(self.node), dtype=bool)
-        freed[self.freeing] = True
-        return freed
+    def is_tested(self) -> Array:
+        """(states,) whether the state is at a split that is not left undecided."""
+        is_tested = self.child >= 0
+        is_tested[self.freeing] = False
+        return is_tested
 
     @lazy
     def leaf_states(self) -> Array:
@@ -189,7 +189,7 @@ class Plan:
 
     def leads_past_freed_split(self) -> Array:
         """(states,) whether a state is above or below a freed split. For a single summary."""
-        leads = self.fold_down(np.logical_or, self.freed.copy())
+        leads = self.fold_down(np.logical_or, (self.child >= 0) & ~self.is_tested)
         for level in reversed(self.levels[1:]):
             leads[self.above[level][leads[level]]] = True
         return leads

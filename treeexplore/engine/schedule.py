@@ -30,9 +30,8 @@ class Schedule:
     """
 
     def __init__(self, plan: Plan, alive: Array) -> None:
-        is_tested = (plan.child >= 0) & ~plan.freed
-        source, depth = _last_tests(plan, np.flatnonzero(is_tested))
-        states = np.flatnonzero(alive & is_tested)
+        source, depth = _last_tests(plan)
+        states = np.flatnonzero(alive & plan.is_tested)
         nodes, depth = plan.node.take(states), depth.take(states)
         is_idle = plan.child.take(plan.child.take(states) + 1) < 0
         order = np.argsort(2 * depth + is_idle, kind="stable")
@@ -63,10 +62,11 @@ class Schedule:
         return np.concatenate(counts).take(self.leaf_bitmaps)
 
 
-def _last_tests(plan: Plan, tested: Array) -> tuple[Array, Array]:
+def _last_tests(plan: Plan) -> tuple[Array, Array]:
     """For each state, the child of the last tested state above it, or 0, and the number of tested
     states above it."""
-    source, left = np.zeros(len(plan.node), dtype=np.int32), plan.child.take(tested)
+    source = np.zeros(len(plan.node), dtype=np.int32)
+    left = plan.child.take(np.flatnonzero(plan.is_tested))
     source[left], source[left + 1] = left, left + 1
     depth = plan.fold_down(np.add, (source > 0).astype(np.int16))
     return plan.fold_down(np.maximum, source), depth

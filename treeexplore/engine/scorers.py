@@ -180,8 +180,8 @@ def plain_scores(rows: Rows, wanted: Array) -> Array:
             rows, new, (), {}, intercept=np.zeros(n_outputs), rate=0, is_one_off=True
         )
         runs = [new[run] for run in scorer.runs(len(new))]
-        spread = in_parallel if scorer.is_worth_threads(len(new)) else map
-        found = spread(lambda run: scorer.scores(run).copy(), runs)
+        threaded = scorer.is_worth_threads(len(new))
+        found = in_parallel(lambda run: scorer.scores(run).copy(), runs, threaded=threaded)
         for run, scores in zip(runs, found, strict=True):
             rows.plain[:, run] = scores
         release_scratch()

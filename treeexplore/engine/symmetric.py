@@ -16,7 +16,7 @@ from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import PIECE_BYTES, scratch
 from treeexplore.engine.plan import Plan
 from treeexplore.engine.split_bitmaps import Tests, keys_of
-from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine.trees import CodedTrees, split_levels
 from treeexplore.work import checkpoint
 
 COUNTED_LEVELS = range(1, 11)  # a tree's table has 3 ** levels entries
@@ -26,8 +26,8 @@ SCORED_LEVELS = range(4, 9)  # with fewer, a ByteLayout fits several trees into 
 def level_splits(trees: CodedTrees, n_levels: range) -> Array | None:
     """(levels, trees) a split that stands for each level, or -1 below a tree's end. None unless
     the trees are symmetric, and mostly of one depth, which is among ``n_levels``."""
-    found, nodes = list[Array](), trees.starts[:-1]
-    while len(nodes := nodes[trees.feature.take(nodes) >= 0]):
+    found: list[Array] = []
+    for nodes in split_levels(trees.starts, trees.feature, trees.children):
         tree, one = trees.tree.take(nodes), np.full(trees.n_trees, -1)
         one[tree] = nodes
         if (
@@ -36,7 +36,6 @@ def level_splits(trees: CodedTrees, n_levels: range) -> Array | None:
         ):
             return None
         found.append(one)
-        nodes = trees.children.take(nodes, axis=0).ravel()
     suits = len(found) in n_levels and trees.n_trees << len(found) <= len(trees.feature)
     return np.stack(found) if suits else None
 
@@ -48,7 +47,7 @@ class SymmetricWalk:
         self._reader = SplitReader(plan.trees, padded, digits, shared)
         # A state's entry has a digit a level (0 untested, 1 left, 2 right), and then its tree.
         level = np.repeat(range(len(plan.levels)), [run.stop - run.start for run in plan.levels])
-        tested = np.flatnonzero((plan.child >= 0) & ~plan.freed)
+        tested = np.flatnonzero(plan.is_tested)
         left, unit = plan.child.take(tested), self._n_trees * 3 ** level.take(tested)
         entry = np.zeros(len(plan.node), dtype=np.intp)
         entry[: self._n_trees], entry[left], entry[left + 1] = range(self._n_trees), unit, 2 * unit

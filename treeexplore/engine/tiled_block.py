@@ -2,6 +2,7 @@
 fill few tiles."""
 
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from treeexplore.engine.block import Block
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import aligned
 from treeexplore.engine.split_bitmaps import Tests
-from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine.trees import CodedTrees, split_levels
 
 TILE_WORDS = 4  # the widest item that NumPy's take moves without a call to memmove
 MAX_TILED_ROWS = (1 << 16) - 64 * TILE_WORDS  # so that counts fit 16 bits, and positions 8
@@ -91,15 +92,14 @@ def _key_bits(trees: CodedTrees) -> list[tuple[int, Array]]:
     The channels are those that the most rows meet near the roots, and a bit changes at the
     quantiles of the cuts made there, so that such a split seldom divides a tile.
     """
-    levels, nodes = [], trees.starts[:-1]
-    for _ in range(KEY_BITS):
-        levels.append(nodes[trees.feature.take(nodes) >= 0])
-        nodes = trees.children.take(levels[-1], axis=0).ravel()
+    levels = list(islice(split_levels(trees.starts, trees.feature, trees.children), KEY_BITS))
+    if not levels:
+        return []
     splits = np.concatenate(levels)
-    share = np.repeat(0.5 ** np.arange(KEY_BITS), list(map(len, levels)))
+    share = np.repeat(0.5 ** np.arange(len(levels)), list(map(len, levels)))
     tested = trees.channel.take(splits)
     worth, bits = np.bincount(tested, share), list[tuple[int, Array]]()
-    for _ in range(KEY_BITS * bool(len(splits))):
+    for _ in range(KEY_BITS):
         channel = int(worth.argmax())
         worth[channel] *= NEXT_BIT_WORTH
         own, n_codes = tested == channel, trees.missing_code[channel] + 1

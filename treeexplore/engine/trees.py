@@ -10,6 +10,14 @@ import numpy as np
 from treeexplore.arrays import Array, offsets
 
 
+def split_levels(starts: Array, feature: Array, children: Array) -> Iterator[Array]:
+    """The splits at each depth, from the roots down."""
+    nodes = starts[:-1]
+    while len(nodes := nodes[feature.take(nodes) >= 0]):
+        yield nodes
+        nodes = children.take(nodes, axis=0).ravel()
+
+
 @dataclass(frozen=True, eq=False)
 class CodedTrees:
     """Trees over ``codes``, an array shaped (channels, rows).

@@ -114,8 +114,9 @@ class Ensemble:
         leaves that are below no freed split."""
         plan = make_plan(self.trees.select(chunk), lattice)
         corners = None if grid is None else grid.edge_corners(plan.leaves)
-        splits = level_splits(plan.trees, SCORED_LEVELS if per_row else COUNTED_LEVELS)
-        if splits is not None and not self.trees.divides_missing:
+        n_levels = SCORED_LEVELS if per_row else COUNTED_LEVELS
+        splits = None if self.trees.divides_missing else level_splits(plan.trees, n_levels)
+        if splits is not None:
             symmetric = SymmetricWalk(plan, splits, self.digits, self.shared_tests)
             return Prepared(plan.leaves, symmetric, corners)
         share = plan.shares(None if corners is None else corners.size > 0)
@@ -144,7 +145,7 @@ class Ensemble:
 def _bitmaps_pay(plan: Plan, share: Array, needed: Array) -> bool:
     """For a result of each row's own."""
     inner = plan.child >= 0
-    tested = int(np.count_nonzero(inner & ~plan.freed & needed))
+    tested = int(np.count_nonzero(plan.is_tested & needed))
     bitmaps = tested + TEST_COST * min(tested, len(plan.trees.feature) // 2)
     bitmaps += LEAF_COST * int(np.count_nonzero(needed.take(plan.leaf_states)))
     pairs = share.sum(where=inner) + LEAF_COST / 4 * share.take(plan.leaf_states).sum()

@@ -55,8 +55,8 @@ class Coder:
                 cuts, cut[own] = np.unique(threshold.take(own), return_inverse=True)
             return cuts
 
-        spread = in_parallel if len(splits) > 4096 * len(is_set) else map
-        self._cuts: list[Array] = list(spread(number_cuts, range(len(is_set))))
+        is_large = len(splits) > 4096 * len(is_set)
+        self._cuts = list(in_parallel(number_cuts, range(len(is_set)), threaded=is_large))
         n_codes = [
             features[c].n_codes if features[c].categorical else len(cuts)
             for c, cuts in zip(self._columns, self._cuts, strict=True)
@@ -120,8 +120,7 @@ class Coder:
             for channel in self.channels(feature):
                 codes[channel] = self.code(channel, numbers)
 
-        features = range(self._n_raw)
-        list(in_parallel(code, features) if n_rows > 4096 else map(code, features))
+        list(in_parallel(code, range(self._n_raw), threaded=n_rows > 4096))
         channels = np.flatnonzero(self._columns >= self._n_raw)
         if indirect and n_rows:
             codes[channels] = self._code_derived(binding, indirect, channels)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array, blocks, offsets, weighted_blocks
+from treeexplore.engine.trees import split_levels
 from treeexplore.errors import LimitError, ModelError
 from treeexplore.work import in_parallel
 
@@ -63,10 +64,7 @@ class Nodes:
 
     def levels(self) -> Iterator[Array]:
         """The splits at each depth, from the roots down."""
-        nodes = self.starts[:-1]
-        while len(nodes := nodes[self.feature.take(nodes) >= 0]):
-            yield nodes
-            nodes = self.children.take(nodes, axis=0).ravel()
+        return split_levels(self.starts, self.feature, self.children)
 
     def sum_below(self, amounts: Array) -> Array:
         """(nodes, ...) for each node, the total of (nodes, ...) amounts over its leaves."""

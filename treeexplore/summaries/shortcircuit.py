@@ -113,8 +113,7 @@ class Shortcircuit(Evaluator):
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)
         runs = scorer.runs(len(rows), n_values)
-        spread = work.in_parallel if scorer.is_worth_threads(len(rows)) else map
-        for result in spread(score, runs):
+        for result in work.in_parallel(score, runs, threaded=scorer.is_worth_threads(len(rows))):
             work.advance(1 / len(runs))
             yield result
         release_scratch()

@@ -77,5 +77,4 @@ def _profile_task(positions: list[int], _: Evaluator, part: Part, __: Groups) ->
     def profile(position: int) -> Profile:
         return Profile.of(part.table.column(position), part.weights)
 
-    spread = work.in_parallel if part.table.n_rows > 4096 else map
-    return list(spread(profile, positions))
+    return list(work.in_parallel(profile, positions, threaded=part.table.n_rows > 4096))
