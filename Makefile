@@ -3,18 +3,19 @@ VENV := .venv
 BIN := $(VENV)/bin
 LIBRARY_TESTS := tests/test_adapters.py tests/test_more_models.py tests/test_model_files.py tests/test_tables.py
 
-.PHONY: demo test lint bench test-oldest test-newest chromium
+.PHONY: demo test lint bench test-oldest test-newest chromium nginx
 
 demo: $(VENV)/demo.installed
 	$(BIN)/treeexplore demo $(ARGS)
 
-test: $(VENV)/dev.installed chromium
+test: $(VENV)/dev.installed chromium nginx
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/dev.installed js/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	cd js && npm run --silent check
 
 bench: $(VENV)/bench.installed chromium
@@ -35,6 +36,12 @@ chromium: $(VENV)/dev.installed
 		|| { [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release \
 			&& apt-get update -qq && apt-get install -y -qq chromium; } \
 		|| $(BIN)/playwright install --with-deps chromium
+
+# For the test of Voila behind a proxy. Installs Debian's (as root) if there is none.
+nginx:
+	@PATH="$$PATH:/usr/sbin" command -v nginx \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq nginx-light; } \
+		|| { echo "The tests need nginx. Install it with your package manager."; exit 1; }
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet -e ".[$*]"

@@ -10,7 +10,7 @@ import numpy as np
 import treeexplore as te
 from benchmarks.measure import agree, report, report_ratio, timed
 from benchmarks.workloads import load, synthetic
-from tests.browser import harness
+from support import harness
 
 N_ROWS = 1_000_000
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 import treeexplore as te
 from benchmarks.measure import agree, report, timed
 from benchmarks.workloads import load
-from tests.browser import harness
+from support import harness
 
 
 def python(*arguments):

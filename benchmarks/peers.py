@@ -29,7 +29,7 @@ def curves():
         model, X = load(name)
         ours, _ = timed(lambda m=model, X=X: te.Explorer(m, X).dependences(grid=100), 3)
         adapter = adapt(model)
-        study = te.Explorer(adapter, X, check=False).study
+        study = te.Explorer(adapter, X, check=False)._study
         checking, _ = timed(
             lambda a=adapter, s=study: self_check(
                 a, s.evaluator.forest, s.binding, s.source.head.table

@@ -171,7 +171,7 @@ def test_errors_appear_in_the_widget(explore, regressor, X, monkeypatch):
     dashboard.wait()
     dashboard.slices.cards["age"].bounds[0].value = "thirty"
     assert "'thirty' is not a number" in dashboard.status.state["error"]
-    monkeypatch.setattr(dashboard.explorer.study.evaluator, "tally", lambda *_: 1 / 0)
+    monkeypatch.setattr(dashboard.explorer._study.evaluator, "tally", lambda *_: 1 / 0)
     dashboard.session.update(split_by="town")
     dashboard.wait()
     assert "ZeroDivisionError" in dashboard.status.state["error"]

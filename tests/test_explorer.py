@@ -135,7 +135,7 @@ def test_ice(model, X, feature):
 def test_each_group_of_a_dice_equals_its_own_slice(
     monkeypatch, model, X, wide, options, group_cost
 ):
-    monkeypatch.setattr("treeexplore.summaries.shortcircuit.GROUP_COST_IN_ROWS", group_cost)
+    monkeypatch.setattr("treeexplore.compute.shortcircuit.GROUP_COST_IN_ROWS", group_cost)
     explorer = te.Explorer(model, wide)
     dice = explorer.dice("hours", grid=4, **options)
     expected_rows = len(X) if "where" not in options else X["age"].between(30, 60).sum()

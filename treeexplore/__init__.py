@@ -15,12 +15,12 @@ from treeexplore.errors import (
 
 if TYPE_CHECKING:
     from treeexplore.adapters import read_model
+    from treeexplore.analyses.accumulator import Accumulator
+    from treeexplore.analyses.explorer import Explorer
+    from treeexplore.analyses.refits import bootstrap, dependence_band
+    from treeexplore.analyses.results import Band, Dependence, Dice, Ice
     from treeexplore.app.report import save_report
     from treeexplore.model.forest import Forest
-    from treeexplore.summaries.accumulator import Accumulator
-    from treeexplore.summaries.explorer import Explorer
-    from treeexplore.summaries.refits import bootstrap, dependence_band
-    from treeexplore.summaries.results import Band, Dependence, Dice, Ice
     from treeexplore.widgets.dashboard import Dashboard, explore
     from treeexplore.widgets.trace import TracePlot, trace_plot
 
@@ -56,10 +56,10 @@ _HOMES = {
     "adapters": ("read_model",),
     "app.report": ("save_report",),
     "model.forest": ("Forest",),
-    "summaries.accumulator": ("Accumulator",),
-    "summaries.explorer": ("Explorer",),
-    "summaries.refits": ("bootstrap", "dependence_band"),
-    "summaries.results": ("Band", "Dependence", "Dice", "Ice"),
+    "analyses.accumulator": ("Accumulator",),
+    "analyses.explorer": ("Explorer",),
+    "analyses.refits": ("bootstrap", "dependence_band"),
+    "analyses.results": ("Band", "Dependence", "Dice", "Ice"),
     "widgets.dashboard": ("Dashboard", "explore"),
     "widgets.trace": ("TracePlot", "trace_plot"),
 }

@@ -38,7 +38,7 @@ def widget_script(entry: str, render: str) -> str:
 
 @cache
 def stylesheet() -> str:
-    return (FOLDER / "style.css").read_text(encoding="utf-8")
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.css")))
 
 
 def packed(values: Any, dtype: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser import harness
+from support import harness
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import treeexplore as te
-from tests.browser import harness
-from tests.browser.harness import drag, kernel
+from support import harness
+from support.harness import drag, kernel
 from tests.browser.scenes import (
     HOSTILE,
     bounds,

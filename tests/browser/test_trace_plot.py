@@ -4,8 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser import harness
-from tests.browser.harness import kernel
+from support import harness
+from support.harness import kernel
 from tests.browser.test_dashboard import SETUP
 
 FOREST = """

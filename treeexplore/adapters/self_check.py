@@ -8,8 +8,6 @@ from treeexplore.adapters.base import Adapter
 from treeexplore.arrays import Array
 from treeexplore.data.column import Column
 from treeexplore.data.table import Table
-from treeexplore.engine.block import Block
-from treeexplore.engine.descent import leaves_reached
 from treeexplore.errors import ModelError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
@@ -36,7 +34,7 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
     edits = _probes(forest, binding, codes, rng)
     columns = _with_edits(columns, edits)
     codes = forest.coder.code_columns(binding, columns.__getitem__, len(rows) + len(edits))
-    sums, sizes = forest.ensemble.descend(codes, (np.positive, np.abs))
+    sums, sizes = forest.sums_and_sizes(codes)
     raw = forest.finish(sums, "raw")
 
     # Rounding error grows with the terms of a sum, however small the sum itself.
@@ -81,15 +79,11 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
 def _probes(forest: Forest, binding: Binding, codes: Array, rng: np.random.Generator) -> list[Edit]:
     """A threshold matters only to a row that reaches it, so take them from the rows' own paths."""
     chosen = np.unique(rng.integers(forest.n_trees, size=N_PATH_TREES))
-    trees = forest.coder.trees.select(chosen)
-    leaves = leaves_reached(
-        trees, Block(trees, forest.ensemble.digits, codes[:, :N_THRESHOLDS], None)
-    )
-    leaves += (forest.starts[chosen] - trees.starts[:-1])[:, None]
+    leaves = forest.leaves_reached(codes[:, :N_THRESHOLDS], chosen)
     edits: list[Edit] = []
     for i in range(N_THRESHOLDS + N_SPECIAL):
         row = i % leaves.shape[1]
-        path = [split for split, _ in forest.coder.trees.path(leaves[i % len(chosen), row])]
+        path = [split for split, _ in forest.path(leaves[i % len(chosen), row])]
         if not path:
             continue
         split = path[rng.integers(len(path))]

@@ -135,6 +135,7 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
+    from treeexplore.analyses.explorer import study_of
     from treeexplore.app.inputs import column_named
     from treeexplore.app.report import write_report
 
@@ -143,7 +144,7 @@ def _report(options: argparse.Namespace) -> None:
         Path(path).expanduser().resolve() for path in (options.model, options.data)
     ):
         raise InputError(f"The report would overwrite its input {out}.")
-    study = _files(options).open().study
+    study = study_of(_files(options).open())
     columns = options.column and [
         column_named(name, study.source.head.table.names) for name in options.column
     ]
@@ -152,13 +153,14 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _dependence(options: argparse.Namespace) -> None:
+    from treeexplore.analyses.explorer import study_of
     from treeexplore.app.inputs import column_named, typed_where
     from treeexplore.app.output_files import spreadsheet_safe_csv
 
     explorer = _files(options).open()
     result = explorer.dependence(
         tuple(column_named(name, explorer.features) for name in options.feature),
-        where=typed_where(options.where, explorer.study.source.head.table),
+        where=typed_where(options.where, study_of(explorer).source.head.table),
         grid=options.grid,
         output="raw" if options.raw else "response",
         spread=options.spread,

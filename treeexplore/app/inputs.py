@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from treeexplore.adapters import open_model
+from treeexplore.analyses.explorer import Explorer
 from treeexplore.app.data_files import loose, read_table
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError, NotAdditiveError
 from treeexplore.model.forest import Forest
-from treeexplore.summaries.explorer import Explorer
 
 
 @dataclass(frozen=True)

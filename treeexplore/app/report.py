@@ -15,7 +15,13 @@ from typing import Any
 import numpy as np
 
 from treeexplore import work
+from treeexplore.analyses.explorer import Explorer, study_of
+from treeexplore.analyses.study import Study, scale_title
 from treeexplore.app.output_files import write_atomically
+from treeexplore.charts.ticks import multiples, round_step
+from treeexplore.compute.grids import n_cells
+from treeexplore.compute.shortcircuit import Shortcircuit
+from treeexplore.compute.sources import LocalSource
 from treeexplore.data.column import show
 from treeexplore.data.groups import Bands, Groups
 from treeexplore.data.profile import Profile
@@ -23,12 +29,6 @@ from treeexplore.errors import InputError
 from treeexplore.live.geometry import geometry
 from treeexplore.model.forest import Output
 from treeexplore.scripts import packed, script, stylesheet
-from treeexplore.summaries.explorer import Explorer
-from treeexplore.summaries.grids import n_cells
-from treeexplore.summaries.shortcircuit import Shortcircuit
-from treeexplore.summaries.sources import LocalSource
-from treeexplore.summaries.study import Study, scale_title
-from treeexplore.ticks import multiples, round_step
 from treeexplore.trace import colours, scene
 from treeexplore.trace.layout import lay_out
 from treeexplore.trace.members import Member
@@ -74,7 +74,7 @@ def save_report(
 ) -> None:
     """Write the report. ``columns`` are those that a reader can slice by; by default, as many as
     fit, the most influential first. ``options`` are those of ``Explorer``."""
-    write_report(Explorer(model, X, **options).study, Path(path), title, columns, output)
+    write_report(study_of(Explorer(model, X, **options)), Path(path), title, columns, output)
 
 
 def write_report(
@@ -100,7 +100,7 @@ def _contents(study: Study, chosen: Sequence[Hashable] | None, output: Output) -
     features = list(range(len(binding.features)))
     request = study.request([(feature,) for feature in features], GRID_POINTS, output)
 
-    ranked = features if member is None else member.by_importance
+    ranked = study.feature_order
     names = list(dict.fromkeys([*(binding.types[f].name for f in ranked), *table.names]))
     room = SUMS_BUDGET // (n_cells(request.summaries, request.axes) * len(evaluator.outputs))
     binnings: list[Bands] = []

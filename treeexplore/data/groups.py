@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array, count_below
-from treeexplore.data.column import ColumnType, show
+from treeexplore.data.column import ColumnType
 from treeexplore.data.profile import Profile
-from treeexplore.data.slices import Where, describe_condition, slice_mask
+from treeexplore.data.slices import Where, slice_mask
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError
 
@@ -74,14 +74,6 @@ class Bands:
         return tuple(
             self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high)
         )
-
-    def title(self, band: int) -> str:
-        name = self.column.name
-        if self.edges is None or band >= len(self) - 2:
-            return describe_condition(name, self.condition(band))
-        low = self.condition(band)[0]
-        below = f"{name} < {show(self.column.to_value(self.edges[band + 1]))}"
-        return below if low is None else f"{show(low)} ≤ {below}"
 
 
 @dataclass(frozen=True, eq=False)

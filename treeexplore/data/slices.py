@@ -1,12 +1,12 @@
 """``where``: the user's description of a slice, as a mask and as text."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from treeexplore.arrays import Array
-from treeexplore.data.column import Column, ColumnType, is_gap, show
+from treeexplore.data.column import Column, ColumnType, is_gap
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError, InputTypeError
 
@@ -65,24 +65,3 @@ def named_values(condition: Any) -> list[Any]:
     if isinstance(condition, Iterable) and not isinstance(condition, str | bytes):
         return list(condition)
     return [condition]
-
-
-def describe(where: Where) -> str:
-    if isinstance(where, Mapping) and where:
-        return " and ".join(describe_condition(*entry) for entry in where.items())
-    return "all rows" if where is None or isinstance(where, Mapping) else "the rows of a mask"
-
-
-def describe_condition(name: Hashable, condition: Any) -> str:
-    if isinstance(condition, tuple):
-        low, high = condition
-        if low is None:
-            return f"{name} is present" if high is None else f"{name} ≤ {show(high)}"
-        if high is None:
-            return f"{name} ≥ {show(low)}"
-        return f"{name} = {show(low)}" if low == high else f"{show(low)} ≤ {name} ≤ {show(high)}"
-    values = [show(value) for value in named_values(condition)]
-    if len(values) == 1:
-        return f"{name} is {values[0]}"
-    more = f" and {len(values) - 5} more" if len(values) > 5 else ""
-    return f"{name} in {', '.join(values[:5])}{more}"

@@ -1,7 +1,7 @@
 """Summaries of the additive score, summed over rows, from the row counts of the leaf states."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import TypeVar
@@ -52,6 +52,16 @@ class Counter:
             self._room -= len(prepared.leaves.node)
             self._kept[chunk] = prepared
         return prepared
+
+    @cached_property
+    def stable_order(self) -> tuple[Array, Array]:
+        """The leaf states by node and then by features, and where each later chunk's begin."""
+        keys = []
+        for i, chunk in enumerate(self.chunks):
+            leaves = self.prepared(i).leaves
+            node = leaves.node + self.ensemble.trees.starts[chunk[0]]
+            keys.append(node * len(self.lattice.components) + self.lattice.component[leaves.label])
+        return np.argsort(np.concatenate(keys)), np.cumsum(list(map(len, keys)))[:-1]
 
     def sums(self, rows: Rows, groups: list[Array]) -> list[Array]:
         """For each summary, (groups, outputs, points...) sums over each group's rows."""

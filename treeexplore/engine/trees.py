@@ -105,16 +105,11 @@ class CodedTrees:
             tree_output=self.tree_output[trees],
         )
 
-    def path(self, node: int) -> Iterator[tuple[int, bool]]:
-        """Each ancestor from the parent up, and whether the way to ``node`` leads left."""
-        while (above := int(self.parent[node])) >= 0:
-            yield above, bool(self.children[above, 0] == node)
-            node = above
-
     def reaches(self, node: int, codes: Array) -> Array:
         """(rows,) whether any part of each row reaches the node."""
         inside = np.ones(codes.shape[1], dtype=bool)
-        for split, left in self.path(node):
+        while (split := int(self.parent[node])) >= 0:
             share = self.goes_left(np.array([split]), codes[self.channel[split]])
-            inside &= share > 0 if left else share < 1
+            inside &= share > 0 if self.children[split, 0] == node else share < 1
+            node = split
         return inside

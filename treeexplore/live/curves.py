@@ -16,16 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
+from treeexplore.compute.evaluator import Part, Request
+from treeexplore.compute.grids import GridAxis
+from treeexplore.compute.moments import Moments
 from treeexplore.data.groups import Groups
 from treeexplore.live.histograms import Histogram
 from treeexplore.live.jobs import Cache, Job
 from treeexplore.live.selection import Selection, Slicer
 from treeexplore.model.forest import Output
-from treeexplore.summaries.evaluator import Part, Request
-from treeexplore.summaries.grids import GridAxis
-from treeexplore.summaries.study import Study
-from treeexplore.summaries.tally import Moments
 
 GRID_POINTS = 64
 MAX_ON_SCREEN = 28

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array
+from treeexplore.charts.ticks import axis_ticks
+from treeexplore.compute.grids import GridAxis
 from treeexplore.data.column import is_gap, show
-from treeexplore.summaries.grids import GridAxis
-from treeexplore.summaries.plotting import layout
-from treeexplore.ticks import axis_ticks
+from treeexplore.plot.results import layout
 
 N_BARS = 40
 _MISSING_X = (0.93, 0.99)

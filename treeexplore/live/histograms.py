@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array
+from treeexplore.charts.ticks import axis_ticks, multiples, round_step
 from treeexplore.data.column import is_gap, show
 from treeexplore.data.groups import Bands
 from treeexplore.data.profile import Profile
 from treeexplore.data.slices import interval
 from treeexplore.data.table import Table
-from treeexplore.ticks import axis_ticks, multiples, round_step
 
 MAX_SNAPS = 200  # about one for every pixel or two
 MAX_BARS = 40

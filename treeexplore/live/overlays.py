@@ -7,6 +7,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.data.groups import Bands, Groups
+from treeexplore.data.wording import describe_band
 from treeexplore.live.curves import Scale
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session, View
@@ -42,7 +43,7 @@ class Overlays:
             return []
         bands = self._bands(name)
         n_groups = len(bands) - (not self._session.study.profile(name).missing)
-        return [bands.title(band) for band in range(n_groups)]
+        return [describe_band(bands, band) for band in range(n_groups)]
 
     def jobs(self) -> Iterator[Job]:
         session, view = self._session, self._session.view

@@ -10,14 +10,9 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import is_gap
-from treeexplore.data.slices import (
-    Where,
-    condition_mask,
-    describe_condition,
-    named_values,
-    slice_mask,
-)
+from treeexplore.data.slices import Where, condition_mask, named_values, slice_mask
 from treeexplore.data.table import Table
+from treeexplore.data.wording import describe_condition
 
 Condition = tuple[Any, Any] | frozenset[Any]
 

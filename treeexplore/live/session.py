@@ -7,7 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from treeexplore.analyses.results import Dependence
+from treeexplore.analyses.study import Study, empty_slice, scale_title, to_dependence
 from treeexplore.arrays import Array
+from treeexplore.compute.shortcircuit import Shortcircuit
+from treeexplore.compute.sources import LocalSource
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, TreeExploreError
 from treeexplore.live.curves import Curve, Curves, Scale, at_priority
@@ -16,10 +20,6 @@ from treeexplore.live.histograms import Histogram
 from treeexplore.live.jobs import Cache, Job, Worker
 from treeexplore.live.selection import EVERYTHING, Selection, Slicer
 from treeexplore.model.forest import Output
-from treeexplore.summaries.results import Dependence
-from treeexplore.summaries.shortcircuit import Shortcircuit
-from treeexplore.summaries.sources import LocalSource
-from treeexplore.summaries.study import Study, empty_slice, scale_title, to_dependence
 from treeexplore.trace.members import Member
 
 N_FOCUSED = 4
@@ -81,8 +81,7 @@ class Session:
         self.member = (
             Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
         )
-        every = list(range(len(study.binding.features)))
-        self.by_importance = every if self.member is None else self.member.by_importance
+        self.by_importance = study.feature_order
         top = tuple(self.by_importance)
         self.view = View(**{"focused": top[:N_FOCUSED], "listed": top[:N_IN_OVERVIEW], **view})
 

@@ -9,8 +9,7 @@ import numpy as np
 from treeexplore.arrays import Array, count_below, offsets
 from treeexplore.data.column import Column, fit_dtype
 from treeexplore.data.table import Table
-from treeexplore.engine.corners import Axis
-from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine import Axis, CodedTrees
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.derived import Derived

@@ -11,9 +11,7 @@ import pandas as pd
 from treeexplore.arrays import Array
 from treeexplore.data.column import objects
 from treeexplore.data.table import Table
-from treeexplore.engine.rows import Rows
-from treeexplore.engine.scorers import plain_scores
-from treeexplore.engine.walks import Ensemble
+from treeexplore.engine import Block, Ensemble, Rows, leaves_reached, plain_scores
 from treeexplore.errors import ModelError, check_choice
 from treeexplore.model.binding import bind
 from treeexplore.model.coding import Coder
@@ -125,6 +123,16 @@ class Forest(Nodes):
         """From (outputs, ...) sums of leaves, which this overwrites, to the chosen scale."""
         scores += self.intercept.reshape(-1, *[1] * (scores.ndim - 1))
         return self.link(scores) if output == "response" else scores
+
+    def sums_and_sizes(self, codes: Array) -> Array:
+        """(2, outputs, rows) the sum of the leaves that coded rows reach, and of their sizes."""
+        return self.ensemble.descend(codes, (np.positive, np.abs))
+
+    def leaves_reached(self, codes: Array, chosen: Array) -> Array:
+        """(chosen, rows) the leaf that each coded row reaches in each of some trees."""
+        trees = self.coder.trees.select(chosen)
+        leaves = leaves_reached(trees, Block(trees, self.ensemble.digits, codes, None))
+        return np.asarray(leaves + (self.starts[chosen] - trees.starts[:-1])[:, None])
 
     def predict(self, X: Any, *, output: Output = "response") -> Array:
         """(rows, outputs) float64."""

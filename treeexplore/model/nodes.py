@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array, blocks, offsets, weighted_blocks
-from treeexplore.engine.trees import split_levels
+from treeexplore.engine import split_levels
 from treeexplore.errors import LimitError, ModelError
 from treeexplore.work import in_parallel
 
@@ -65,6 +65,12 @@ class Nodes:
     def levels(self) -> Iterator[Array]:
         """The splits at each depth, from the roots down."""
         return split_levels(self.starts, self.feature, self.children)
+
+    def path(self, node: int) -> Iterator[tuple[int, bool]]:
+        """Each ancestor from the parent up, and whether the way to ``node`` leads left."""
+        while (above := int(self.parent[node])) >= 0:
+            yield above, bool(self.children[above, 0] == node)
+            node = above
 
     def sum_below(self, amounts: Array) -> Array:
         """(nodes, ...) for each node, the total of (nodes, ...) amounts over its leaves."""

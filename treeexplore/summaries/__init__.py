@@ -1,1 +1,1 @@
-"""From a model and a table to results: what the API offers, with no drawing but ``plot()``."""
+"""Format 1 pickles look for ``Accumulator`` under this name."""

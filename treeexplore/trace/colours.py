@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treeexplore.arrays import Array
+from treeexplore.charts.palettes import CATEGORICAL, SEQUENTIAL
 from treeexplore.data.column import show
-from treeexplore.palettes import CATEGORICAL, SEQUENTIAL
 from treeexplore.trace.members import Member
 from treeexplore.trace.splits import Splits
 

@@ -19,7 +19,7 @@ def tree_diagram(splits: Splits, split: int, rows: Array) -> dict[str, Any]:
     """
     member, target = splits.locate(split)
     forest, model = member.forest, int(splits.model[split])
-    path = {target, *(node for node, _ in forest.coder.trees.path(target))}
+    path = {target, *(node for node, _ in forest.path(target))}
     opened = set(path)
     for _ in range(MAX_OPEN_SPLITS):
         closed = {

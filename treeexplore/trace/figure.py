@@ -6,7 +6,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.errors import import_extra
-from treeexplore.summaries.plotting import literal
+from treeexplore.plot.results import literal
 from treeexplore.trace.colours import Colouring
 from treeexplore.trace.layout import SLOT, ColumnAxis, Layout
 

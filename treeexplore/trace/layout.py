@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeexplore.arrays import Array, offsets
+from treeexplore.charts.ticks import round_ticks, short
 from treeexplore.data.column import show
-from treeexplore.data.slices import describe_condition
-from treeexplore.ticks import round_ticks, short
+from treeexplore.data.wording import describe_condition
 from treeexplore.trace.rules import goes_left
 from treeexplore.trace.splits import Splits
 

@@ -4,21 +4,18 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from treeexplore.adapters import open_model
 from treeexplore.arrays import Array
+from treeexplore.compute.evaluator import Part
+from treeexplore.compute.opening import make_evaluator
+from treeexplore.compute.shortcircuit import Shortcircuit
+from treeexplore.compute.sources import LocalSource, Source
 from treeexplore.data.profile import Profile
 from treeexplore.data.table import Table
-from treeexplore.engine.rows import Rows
-from treeexplore.engine.totals import Counter
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest
-from treeexplore.summaries.evaluator import Part
-from treeexplore.summaries.shortcircuit import Shortcircuit
-from treeexplore.summaries.sources import LocalSource, Source
-from treeexplore.summaries.study import make_evaluator
+from treeexplore.model.gain import node_means, split_gain
 
 
 class Member:
@@ -29,31 +26,11 @@ class Member:
 
     @cached_property
     def means(self) -> Array:
-        """(nodes, width) the mean of the leaves below each node, by training weight."""
-        totals = self.forest.sum_below(self.forest.value * self._weight[:, None])
-        means: Array = totals / self._weight_below[:, None]
-        return means
+        return node_means(self.forest)
 
     @cached_property
     def importance(self) -> Array:
-        """(features,) the share of the variance between leaves that each feature's splits make."""
-        forest = self.forest
-        splits = np.flatnonzero(forest.feature >= 0)
-        left, right = forest.children.take(splits, axis=0).T
-        weight = self._weight_below
-        gain = ((self.means[left] - self.means[right]) ** 2).sum(axis=1)
-        gain *= (
-            weight[left]
-            * weight[right]
-            / weight[splits]
-            / weight[forest.starts[forest.tree[splits]]]
-        )
-        totals = np.bincount(forest.feature[splits], gain, len(forest.features))
-        return totals / (float(totals.sum()) or 1.0)
-
-    @property
-    def by_importance(self) -> list[int]:
-        return np.argsort(-self.importance, kind="stable").tolist()  # type: ignore[no-any-return]
+        return split_gain(self.forest, len(self.forest.features))
 
     def profile(self, feature: int) -> Profile | None:
         if self.source is None:
@@ -67,30 +44,13 @@ class Member:
     def rows_at_nodes(self, rows: Array | None = None, weights: Array | None = None) -> Array:
         """(nodes,) how many of the table's rows, or how much of these weights, reach each node."""
         assert self.part is not None
-        coded = self.evaluator.coded(self.part)
-        if rows is not None or weights is not None or coded.weights is not None:
-            coded = Rows(
-                coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights
-            )
-        counter, at_leaves = Counter(coded.ensemble, [()], None), np.zeros(self.forest.n_nodes)
-        for nodes, counts in counter.counts_by_node(coded):
-            at_leaves[nodes] += counts
-        return self.forest.sum_below(at_leaves)
+        return self.evaluator.rows_at_nodes(self.part, rows, weights)
 
     def reaching(self, node: int) -> Array:
         """(rows,) the mask of the table's rows that reach a node."""
         if self.part is None:
             raise InputError("This trace plot has no table. Pass X to get a split's rows.")
-        coded = self.evaluator.coded(self.part)
-        return coded.ensemble.trees.reaches(node, coded.codes)
-
-    @cached_property
-    def _weight(self) -> Array:
-        return np.where(self.forest.cover > 0, self.forest.cover, 1e-6)
-
-    @cached_property
-    def _weight_below(self) -> Array:
-        return self.forest.sum_below(self._weight)
+        return self.evaluator.reaching(self.part, node)
 
 
 def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Member]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import is_number, show
-from treeexplore.data.slices import describe_condition
+from treeexplore.data.wording import describe_condition
 from treeexplore.trace.members import Member
 
 
@@ -46,7 +46,7 @@ def side_text(member: Member, split: int, left: bool) -> str:
 
 def path_text(member: Member, node: int) -> str:
     """The conditions for reaching a node, one a feature, in no order that the path chose."""
-    conditions = _conditions(member, list(member.forest.coder.trees.path(node)))
+    conditions = _conditions(member, list(member.forest.path(node)))
     return " and ".join(sorted(conditions.values())) or "all rows"
 
 

@@ -50,5 +50,5 @@ def recurring_subgroups(splits: Splits, max_depth: int, top: int) -> pd.DataFram
 
 def _route(splits: Splits, model: int, node: int) -> tuple[int, ...]:
     """The features on the way to a node, in order."""
-    path = splits.members[model].forest.coder.trees.path(node)
+    path = splits.members[model].forest.path(node)
     return tuple(int(splits.feature[splits.number(model, split)]) for split, _ in path)

@@ -9,10 +9,10 @@ import bqplot
 import ipywidgets
 import numpy as np
 
+from treeexplore.charts.ticks import round_step
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session
 from treeexplore.scripts import stylesheet
-from treeexplore.ticks import round_step
 
 ACCENT = "var(--te-accent)"
 MUTED = "var(--te-muted)"

@@ -7,13 +7,13 @@ import ipywidgets
 import numpy as np
 import traitlets
 
+from treeexplore.analyses.explorer import Explorer, study_of
+from treeexplore.analyses.results import Dependence
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError
 from treeexplore.live.selection import Selection
 from treeexplore.live.session import Session
 from treeexplore.model.forest import Output, check_output
-from treeexplore.summaries.explorer import Explorer
-from treeexplore.summaries.results import Dependence
 from treeexplore.widgets import base
 from treeexplore.widgets.base import SessionPanel
 from treeexplore.widgets.focus import FocusPanel
@@ -68,7 +68,7 @@ class Dashboard(SessionPanel, ipywidgets.VBox):
         output: Output = "response",
     ) -> None:
         check_output(output)
-        study, view = explorer.study, dict[str, Any](output=output)
+        study, view = study_of(explorer), dict[str, Any](output=output)
         if features is not None:
             view["focused"] = tuple(map(study.binding.feature, explorer._names(features)))
             if not 0 < len(view["focused"]) <= MAX_FOCUSED:

@@ -10,13 +10,13 @@ import numpy as np
 import traitlets
 
 from treeexplore.arrays import Array
+from treeexplore.charts.palettes import CATEGORICAL
+from treeexplore.charts.ticks import round_ticks
 from treeexplore.live.jobs import Job
 from treeexplore.live.overlays import Overlays
 from treeexplore.live.selection import EVERYTHING
 from treeexplore.live.session import Session
-from treeexplore.palettes import CATEGORICAL
 from treeexplore.scripts import widget_script
-from treeexplore.ticks import round_ticks
 from treeexplore.widgets import base
 from treeexplore.widgets.base import Range, ScriptWidget, SessionPanel, put
 

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import traitlets
 
+from treeexplore.analyses.interactions import interactions
+from treeexplore.analyses.results import Dependence
+from treeexplore.analyses.study import Study, to_dependence
+from treeexplore.compute.sources import LocalSource
 from treeexplore.data.groups import Groups
 from treeexplore.errors import InputError
 from treeexplore.live.geometry import geometry
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session, View
 from treeexplore.scripts import packed, widget_script
-from treeexplore.summaries.interactions import interactions
-from treeexplore.summaries.results import Dependence
-from treeexplore.summaries.sources import LocalSource
-from treeexplore.summaries.study import Study, to_dependence
 from treeexplore.widgets.base import ScriptWidget, SessionPanel, put
 
 GRID_POINTS = 24

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 import traitlets
 
+from treeexplore.analyses.patterns import DEFAULT_POINTS, find_patterns
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session
 from treeexplore.model.forest import Output
 from treeexplore.scripts import widget_script
-from treeexplore.summaries.patterns import DEFAULT_POINTS, find_patterns
 from treeexplore.widgets.base import ScriptWidget, SessionPanel, put
 
 N_SHOWN = 25

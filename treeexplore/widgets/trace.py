@@ -14,8 +14,8 @@ from treeexplore.arrays import Array
 from treeexplore.data.column import show
 from treeexplore.errors import InputError, check_choice, import_extra, suggestion
 from treeexplore.live.session import error_text
+from treeexplore.plot.results import new_axes
 from treeexplore.scripts import widget_script
-from treeexplore.summaries.plotting import new_axes
 from treeexplore.trace import colours, scene
 from treeexplore.trace.diagram import tree_diagram
 from treeexplore.trace.figure import draw_trace

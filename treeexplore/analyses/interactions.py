@@ -14,20 +14,18 @@ import numpy as np
 import pandas as pd
 
 from treeexplore import work
+from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array, weighted_blocks
+from treeexplore.compute.evaluator import Part
+from treeexplore.compute.moments import Moments
+from treeexplore.compute.naive import Naive
+from treeexplore.compute.shortcircuit import Shortcircuit
+from treeexplore.compute.sources import LocalSource
 from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
-from treeexplore.engine.corners import Axis, Grid
-from treeexplore.engine.dominance import dominated_sums
-from treeexplore.engine.plan import Summary
+from treeexplore.engine import Axis, Grid, Summary, dominated_sums
 from treeexplore.errors import LimitError
 from treeexplore.model.forest import Forest
-from treeexplore.summaries.evaluator import Part
-from treeexplore.summaries.naive import Naive
-from treeexplore.summaries.shortcircuit import Shortcircuit
-from treeexplore.summaries.sources import LocalSource
-from treeexplore.summaries.study import Study
-from treeexplore.summaries.tally import Moments
 
 MAX_FEATURES = 4000
 BATCH_LEAF_STATES = 6_000_000  # each batch counts again for the single features

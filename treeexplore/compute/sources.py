@@ -8,12 +8,12 @@ from operator import add
 from typing import Any, TypeVar
 
 from treeexplore import work
+from treeexplore.compute.evaluator import Evaluator, Part, Request
+from treeexplore.compute.moments import Tally
 from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError
-from treeexplore.summaries.evaluator import Evaluator, Part, Request
-from treeexplore.summaries.tally import Tally
 
 Result = TypeVar("Result")
 Task = Callable[[Any, Part, Groups], Result]  # the first argument is the evaluator

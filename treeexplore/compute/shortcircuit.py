@@ -9,19 +9,22 @@ import numpy as np
 
 from treeexplore import work
 from treeexplore.arrays import Array, offsets
-from treeexplore.engine.corners import Axis
-from treeexplore.engine.memory import release_scratch
-from treeexplore.engine.plan import Summary
-from treeexplore.engine.rows import Rows
-from treeexplore.engine.scorers import DescendingScorer, choose_scorer
-from treeexplore.engine.totals import Counter
-from treeexplore.engine.walks import Ensemble
+from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, group_totals
+from treeexplore.compute.grids import GridAxis, n_cells
+from treeexplore.compute.moments import Moments
+from treeexplore.engine import (
+    Axis,
+    Counter,
+    DescendingScorer,
+    Ensemble,
+    Rows,
+    Summary,
+    choose_scorer,
+    release_scratch,
+)
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
-from treeexplore.summaries.evaluator import Evaluator, Part, Request, Result, group_totals
-from treeexplore.summaries.grids import GridAxis, n_cells
-from treeexplore.summaries.tally import Moments
 
 GROUP_COST_IN_ROWS = 2000  # turning one group's counts into curves, as so many more rows to count
 
@@ -49,9 +52,12 @@ class Shortcircuit(Evaluator):
         self.coded(part)
 
     def coded(self, part: Part) -> Rows:
-        if part.coded is None:
-            codes = self.forest.coder.code_table(self.binding, part.table)
-            part.coded = Rows(self.ensemble, codes, part.weights)
+        return part.coded or self.code(part, self.binding)
+
+    def code(self, part: Part, binding: Binding) -> Rows:
+        """Code a part whose columns lie as ``binding`` says, and keep the codes with it."""
+        codes = self.forest.coder.code_table(binding, part.table)
+        part.coded = Rows(self.ensemble, codes, part.weights)
         return part.coded
 
     def is_linear(self, output: Output) -> bool:
@@ -83,6 +89,42 @@ class Shortcircuit(Evaluator):
                 ensemble = ensemble.every_nth_tree(*tree_share)
             last = self._last_counter = key, Counter(ensemble, summaries, axes)
         return last[1]
+
+    def rows_at_nodes(self, part: Part, rows: Array | None, weights: Array | None) -> Array:
+        """(nodes,) how many of some or all rows, or how much of these weights, reach each node."""
+        coded = self.coded(part)
+        if rows is not None or weights is not None or coded.weights is not None:
+            coded = Rows(
+                coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights
+            )
+        counter, at_leaves = Counter(coded.ensemble, [()], None), np.zeros(self.forest.n_nodes)
+        for nodes, counts in counter.counts_by_node(coded):
+            at_leaves[nodes] += counts
+        return self.forest.sum_below(at_leaves)
+
+    def reaching(self, part: Part, node: int) -> Array:
+        """(rows,) the mask of the rows that reach a node."""
+        return self.ensemble.trees.reaches(node, self.coded(part).codes)
+
+    def state_counts(self, part: Part, summaries: tuple[Summary, ...]) -> Array:
+        """(leaf states,) the weight at each, by node and then by freed features. They add over
+        parts, serve any grid, and are stored, so no tuning of the engine may change the order."""
+        counter = self.counter(summaries)
+        order = counter.stable_order[0]
+        if not part.table.n_rows:
+            return np.zeros(len(order))
+        return np.concatenate(counter.count(self.coded(part)))[order]
+
+    def means_from_counts(
+        self, request: Request, summaries: tuple[Summary, ...], counts: Array, weight: float
+    ) -> Moments:
+        """The request's one summary, which is among those whose ``state_counts`` are given."""
+        counter, axes = self.counter(summaries), self.coded_axes(request)
+        order, ends = counter.stable_order
+        by_chunk = np.empty(len(order))
+        by_chunk[order] = counts
+        sums = counter.sums_from_counts(request.summaries[0], axes, np.split(by_chunk, ends))
+        return self.means(request, axes, [sums], np.array([weight]))[0]
 
     def score_blocks(
         self,

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from treeexplore.analyses.explorer import Explorer
+from treeexplore.analyses.results import Band
+from treeexplore.compute.grids import GridSpec
 from treeexplore.data.slices import Where
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError, import_extra
 from treeexplore.model.forest import Output
-from treeexplore.summaries.explorer import Explorer
-from treeexplore.summaries.grids import GridSpec
-from treeexplore.summaries.results import Band
 from treeexplore.work import advance, part, progress_bar
 
 

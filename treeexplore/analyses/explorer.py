@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treeexplore.arrays import Array, offsets
-from treeexplore.data.groups import Bands, Groups
-from treeexplore.data.slices import Where, slice_mask
-from treeexplore.errors import InputError, check_choice
-from treeexplore.model.forest import Forest, Output
-from treeexplore.summaries.evaluator import Evaluator, Part, Request
-from treeexplore.summaries.grids import GridSpec, check_result_size, n_cells
-from treeexplore.summaries.interactions import interactions
-from treeexplore.summaries.patterns import DEFAULT_POINTS, Score, find_patterns
-from treeexplore.summaries.results import Dependence, Dice, Ice
-from treeexplore.summaries.study import (
+from treeexplore.analyses.interactions import interactions
+from treeexplore.analyses.patterns import DEFAULT_POINTS, Score, find_patterns
+from treeexplore.analyses.results import Dependence, Dice, Ice
+from treeexplore.analyses.study import (
     Study,
     describe_result,
     empty_slice,
-    open_source,
     to_dependence,
 )
+from treeexplore.arrays import Array, offsets
+from treeexplore.compute.evaluator import Evaluator, Part, Request
+from treeexplore.compute.grids import GridSpec, check_result_size, n_cells
+from treeexplore.compute.opening import open_source
+from treeexplore.data.groups import Bands, Groups
+from treeexplore.data.slices import Where, slice_mask
+from treeexplore.data.wording import describe_band
+from treeexplore.errors import InputError, check_choice
+from treeexplore.model.forest import Forest, Output
 from treeexplore.work import part, progress_bar
 
 
@@ -50,7 +51,7 @@ class Explorer:
         check: bool = True,
         allow_pickle: bool = False,
     ) -> None:
-        self.study = Study(
+        self._study = Study(
             open_source(
                 model,
                 X,
@@ -64,20 +65,20 @@ class Explorer:
 
     @property
     def features(self) -> list[Hashable]:
-        return self.study.binding.names
+        return self._study.binding.names
 
     @property
     def outputs(self) -> tuple[Hashable, ...]:
-        return self.study.evaluator.outputs
+        return self._study.evaluator.outputs
 
     @property
     def method(self) -> str:
-        return self.study.evaluator.method
+        return self._study.evaluator.method
 
     @property
     def forest(self) -> Forest | None:
         """The node table, unless the method is naive."""
-        return self.study.evaluator.forest
+        return self._study.evaluator.forest
 
     def __repr__(self) -> str:
         return f"Explorer({len(self.features):,} features, {self.method})"
@@ -106,14 +107,16 @@ class Explorer:
     ) -> dict[Any, Dependence]:
         """Many at once, keyed as given. By default, every feature on its own."""
         keys = [tuple(key) if isinstance(key, list) else key for key in self._names(features)]
-        summaries = list(map(self.study.binding.summary, keys))
+        summaries = list(map(self._study.binding.summary, keys))
         if not summaries:
             return {}
         with progress_bar("Dependence"):
-            request = self.study.request(summaries, grid, output, spread=spread)
-            tally = self.study.tally(request, Groups(where))
+            request = self._study.request(summaries, grid, output, spread=spread)
+            tally = self._study.tally(request, Groups(where))
         return {
-            key: to_dependence(self.study.evaluator, request, summary, moments, tally.n_rows, where)
+            key: to_dependence(
+                self._study.evaluator, request, summary, moments, tally.n_rows, where
+            )
             for key, summary, moments in zip(keys, summaries, tally.summaries, strict=True)
         }
 
@@ -133,7 +136,7 @@ class Explorer:
         A column of labels groups by label. For others, ``bins`` is a number of quantile bands, a
         list of edges, or a dict that gives either for each column.
         """
-        study, table = self.study, self.study.source.head.table
+        study, table = self._study, self._study.source.head.table
         summary = study.binding.summary(feature)
         columns = list(by) if isinstance(by, list | tuple) and table.find(by) is None else [by]
         if not columns or len(set(map(table.position, columns))) < len(columns):
@@ -148,7 +151,7 @@ class Explorer:
         for group in np.flatnonzero(tally.weight).tolist():
             places = np.unravel_index(group, [len(bands) for bands in dicing])
             cell = list(zip(dicing, map(int, places), strict=True))
-            title = " and ".join(bands.title(band) for bands, band in cell)
+            title = " and ".join(describe_band(bands, band) for bands, band in cell)
             own = self._narrowed(where, {b.column.name: b.condition(band) for b, band in cell})
             curves[title if title not in curves else f"{title} ({group})"] = to_dependence(
                 study.evaluator, request, summary, tally.summaries[0], tally.n_rows, own, group
@@ -165,7 +168,7 @@ class Explorer:
         centered: bool = False,
     ) -> Ice:
         """One curve for each row of the slice. Centred curves start from zero."""
-        study, groups = self.study, Groups(where)
+        study, groups = self._study, Groups(where)
         summary = (study.binding.feature(feature),)
         study.check_where(where)
         with progress_bar("ICE"):
@@ -194,9 +197,9 @@ class Explorer:
 
     def interactions(self, features: Iterable[Any] | None = None) -> pd.DataFrame:
         """Every pair's Friedman's H on the raw scale, strongest first by ``h_unnormalized``."""
-        chosen = dict.fromkeys(map(self.study.binding.feature, self._names(features)))
+        chosen = dict.fromkeys(map(self._study.binding.feature, self._names(features)))
         with progress_bar("Interactions"):
-            return interactions(self.study, list(chosen))
+            return interactions(self._study, list(chosen))
 
     def find_patterns(
         self,
@@ -221,14 +224,16 @@ class Explorer:
         if isinstance(slices, Mapping):
             slices = [slices]
         if by is None:
-            by = self.study.source.head.table.names if slices is None else ()
-        summaries = [(self.study.binding.feature(name),) for name in self._names(features)]
+            by = self._study.source.head.table.names if slices is None else ()
+        summaries = [(self._study.binding.feature(name),) for name in self._names(features)]
         if not summaries:
             raise InputError("find_patterns needs at least one feature.")
         with progress_bar("Patterns"):
-            request = self.study.request(summaries, grid, output, support=True)
+            request = self._study.request(summaries, grid, output, support=True)
             given = [] if slices is None else list(slices)
-            return find_patterns(self.study, request, self._names(by), bins, given, score, min_rows)
+            return find_patterns(
+                self._study, request, self._names(by), bins, given, score, min_rows
+            )
 
     def _names(self, names: Any) -> list[Any]:
         if names is None:
@@ -241,7 +246,12 @@ class Explorer:
             return {**(where or {}), **conditions}
         with part(0):
             both = Groups(where, slices=[conditions])
-            return np.concatenate(list(self.study.source.run([_mask_task], both)))
+            return np.concatenate(list(self._study.source.run([_mask_task], both)))
+
+
+def study_of(explorer: Explorer) -> Study:
+    """What the dashboard, the report and the commands build on."""
+    return explorer._study
 
 
 def _mask_task(_: Evaluator, rows: Part, groups: Groups) -> Array:

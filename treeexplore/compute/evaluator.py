@@ -10,14 +10,13 @@ import numpy as np
 
 from treeexplore import work
 from treeexplore.arrays import Array, blocks
+from treeexplore.compute.grids import GridAxis
+from treeexplore.compute.moments import Moments, Tally
 from treeexplore.data.groups import Groups
 from treeexplore.data.table import Table
-from treeexplore.engine.plan import Summary
-from treeexplore.engine.rows import Rows
+from treeexplore.engine import Rows, Summary
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
-from treeexplore.summaries.grids import GridAxis
-from treeexplore.summaries.tally import Moments, Tally
 
 Result = TypeVar("Result")
 

@@ -8,12 +8,12 @@ import numpy as np
 from treeexplore import work
 from treeexplore.adapters.base import Adapter
 from treeexplore.arrays import Array, blocks
+from treeexplore.compute.evaluator import Evaluator, Part, Request, Result
 from treeexplore.data.column import Column
-from treeexplore.engine.plan import Summary
+from treeexplore.engine import Summary
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Output, output_labels
-from treeexplore.summaries.evaluator import Evaluator, Part, Request, Result
 
 BATCH_ROWS = 1 << 15  # a call of predict: large enough to be quick, small enough to interrupt
 BATCH_VALUES = 1 << 22

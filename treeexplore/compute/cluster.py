@@ -13,10 +13,9 @@ from uuid import uuid4
 import numpy as np
 
 from treeexplore import work
-from treeexplore.data.groups import Groups
-from treeexplore.errors import InputError, InputTypeError, import_extra
-from treeexplore.summaries.evaluator import Evaluator, Part, Request
-from treeexplore.summaries.sources import (
+from treeexplore.compute.evaluator import Evaluator, Part, Request
+from treeexplore.compute.moments import Tally
+from treeexplore.compute.sources import (
     ALL_ROWS,
     Result,
     Source,
@@ -25,7 +24,8 @@ from treeexplore.summaries.sources import (
     make_part,
     tally_task,
 )
-from treeexplore.summaries.tally import Tally
+from treeexplore.data.groups import Groups
+from treeexplore.errors import InputError, InputTypeError, import_extra
 
 dask = import_extra("dask", "dask")
 

@@ -1,101 +1,49 @@
 """A model bound to its rows: what the Explorer, the searches and the dashboard all work from."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from treeexplore.adapters import open_model
-from treeexplore.adapters.self_check import self_check
+from treeexplore.analyses.results import Dependence
 from treeexplore.arrays import Array
-from treeexplore.data.column import is_gap, is_number
-from treeexplore.data.groups import Groups
-from treeexplore.data.profile import Profile
-from treeexplore.data.slices import Where, describe, named_values
-from treeexplore.engine.plan import Summary
-from treeexplore.errors import (
-    EmptySliceError,
-    InputError,
-    NotAdditiveError,
-    check_choice,
-    suggestion,
-)
-from treeexplore.model.binding import bind
-from treeexplore.model.forest import Forest, Output, check_output
-from treeexplore.summaries.evaluator import Evaluator, Part, Request
-from treeexplore.summaries.grids import (
+from treeexplore.compute.evaluator import Evaluator, Request
+from treeexplore.compute.grids import (
     GridSpec,
     check_result_size,
     choose_axes,
     given_values,
     n_cells,
 )
-from treeexplore.summaries.naive import Naive
-from treeexplore.summaries.results import Dependence
-from treeexplore.summaries.shortcircuit import Shortcircuit
-from treeexplore.summaries.sources import LocalSource, Source, check_not_empty, is_dask, make_part
-from treeexplore.summaries.tally import Moments, Tally
-
-
-def open_source(
-    model: Any,
-    X: Any,
-    *,
-    sample_weight: Any = None,
-    missing: str = "model",
-    split: str = "rows",
-    check: bool = True,
-    allow_pickle: bool = False,
-) -> Source:
-    """Read the model, match it to the table and check both."""
-    check_choice("missing", missing, ("model", "weighted"))
-    check_choice("split", split, ("rows", "summaries", "trees"))
-    opened = open_model(model, allow_pickle=allow_pickle)
-    absent = opened.absent
-    if is_dask(X):
-        from treeexplore.summaries import cluster  # noqa: PLC0415 - imports Dask
-
-        head = cluster.first_rows(X, absent)
-        evaluator = make_evaluator(opened, head, missing, check)
-        return cluster.DaskSource(evaluator, head, X, sample_weight, split)
-    if split != "rows":
-        raise InputError(f"split={split!r} shares out the work on a Dask collection; X is not one.")
-    part = make_part(X, sample_weight, absent)
-    evaluator = make_evaluator(opened, part, missing, check)
-    if part.weights is not None and not part.weights.any():
-        raise InputError("sample_weight is zero for every row.")
-    return LocalSource(evaluator, part)
-
-
-def make_evaluator(
-    opened: Any, part: Part, missing: str = "model", check: bool = True, *, or_naive: bool = True
-) -> Evaluator:
-    """``opened`` is a Forest or an Adapter."""
-    evaluator: Evaluator
-    check_not_empty(part)
-    try:
-        forest = opened if isinstance(opened, Forest) else opened.forest(part.table)
-    except NotAdditiveError as error:
-        if not or_naive:
-            raise
-        if missing == "weighted":
-            raise InputError(f'missing="weighted" needs a node table. {error}') from error
-        evaluator = Naive(opened, bind(opened.inputs(), part.table), part)
-        evaluator.check(part)
-        return evaluator
-    binding = replace(bind(forest.inputs, part.table), divides_missing=missing == "weighted")
-    evaluator = Shortcircuit(forest, binding)
-    evaluator.check(part)
-    if check and forest is not opened:
-        self_check(opened, forest, binding, part.table)
-    return evaluator
+from treeexplore.compute.moments import Moments, Tally
+from treeexplore.compute.sources import Source
+from treeexplore.data.column import is_gap, is_number
+from treeexplore.data.groups import Groups
+from treeexplore.data.profile import Profile
+from treeexplore.data.slices import Where, named_values
+from treeexplore.data.wording import describe
+from treeexplore.engine import Summary
+from treeexplore.errors import (
+    EmptySliceError,
+    InputError,
+    suggestion,
+)
+from treeexplore.model.forest import Output, check_output
+from treeexplore.model.gain import split_gain
 
 
 class Study:
     def __init__(self, source: Source) -> None:
         self.source, self.evaluator = source, source.evaluator
         self.binding = source.evaluator.binding
+
+    @cached_property
+    def feature_order(self) -> list[int]:
+        """The features, most important first: the one order that every view uses."""
+        forest, n_features = self.evaluator.forest, len(self.binding.features)
+        gain = np.zeros(n_features) if forest is None else split_gain(forest, n_features)
+        return [int(feature) for feature in np.argsort(-gain, kind="stable")]
 
     def profile(self, name: Hashable) -> Profile:
         return self.source.profiles([self.source.head.table.position(name)])[0]

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeexplore.analyses.results import Dependence
+from treeexplore.analyses.study import Study, to_dependence
 from treeexplore.arrays import Array
+from treeexplore.compute.evaluator import Request
 from treeexplore.data.column import objects
 from treeexplore.data.groups import Bands, Groups
 from treeexplore.data.profile import Profile
-from treeexplore.data.slices import Where, describe
+from treeexplore.data.slices import Where
+from treeexplore.data.wording import describe, describe_band
 from treeexplore.errors import InputError
-from treeexplore.summaries.evaluator import Request
-from treeexplore.summaries.results import Dependence
-from treeexplore.summaries.study import Study, to_dependence
 
 Score = str | Callable[[Dependence, Dependence], float]
 
@@ -40,7 +41,7 @@ def find_patterns(
     tally = study.tally(request, groups)
     cells = [cell for (cell,) in groups.cells()]
     wheres = [{bands.column.name: bands.condition(band)} for bands, band in cells] + [*slices, None]
-    titles = [bands.title(band) for bands, band in cells] + list(map(describe, slices))
+    titles = [describe_band(bands, band) for bands, band in cells] + list(map(describe, slices))
     sliced_on = np.array(
         [table.position(bands.column.name) for bands, _ in cells] + [-1] * len(slices)
     )

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treeexplore.arrays import Array
+from treeexplore.charts.palettes import CATEGORICAL
+from treeexplore.compute.grids import GridAxis
 from treeexplore.data.column import Column, show
 from treeexplore.errors import InputError, import_extra, suggestion
-from treeexplore.palettes import CATEGORICAL
-from treeexplore.summaries.grids import GridAxis
 
 MAX_TICKS = 40
 

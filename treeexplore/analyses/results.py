@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from treeexplore.arrays import Array
+from treeexplore.compute.grids import GridAxis
 from treeexplore.data.column import objects
-from treeexplore.data.slices import Where, describe
-from treeexplore.summaries import plotting
-from treeexplore.summaries.grids import GridAxis
+from treeexplore.data.slices import Where
+from treeexplore.data.wording import describe
+from treeexplore.plot import results as plotting
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -62,7 +62,7 @@ def listening(command, folder, port_prefix="--port="):
         port = probe.getsockname()[1]
     private = ("JUPYTER_CONFIG_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
     environment = {**os.environ, **{name: str(Path(folder, name)) for name in private}}
-    environment["PYTHONPATH"] = str(Path(__file__).parents[2])
+    environment["PYTHONPATH"] = str(Path(__file__).parents[1])
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with running(
         [*command, f"{port_prefix}{port}"], cwd=folder, env=environment, **quiet

@@ -1,0 +1,1 @@
+"""The questions that the API answers, one a file, and the results that it returns."""

@@ -1,0 +1,1 @@
+"""From a model and rows to moments on a grid: evaluators, sources of rows, and merging."""
