@@ -8,6 +8,8 @@ export default [
     rules: {
       eqeqeq: "error",
       "prefer-const": "error",
+      // Only static imports of neighbours are linked: see link.js.
+      "no-restricted-imports": ["error", { patterns: [{ regex: "^(?!\\./[\\w-]+\\.js$)" }] }],
       // Users' text must stay text.
       "no-restricted-properties": [
         "error",

@@ -3,9 +3,7 @@
 It holds sums over bins of rows, never rows, and no bin is so small that it would give one away.
 """
 
-import base64
 import html
-import json
 import os
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
@@ -28,7 +26,7 @@ from treeexplore.data.profile import Profile
 from treeexplore.errors import InputError
 from treeexplore.live.geometry import geometry
 from treeexplore.model.forest import Output
-from treeexplore.scripts import packed, script, stylesheet
+from treeexplore.scripts import inline_json, packed, script, stylesheet
 from treeexplore.trace import colours, scene
 from treeexplore.trace.layout import lay_out
 from treeexplore.trace.members import Member
@@ -45,7 +43,7 @@ _PAGE = """<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
+  content="default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'">
 <title>{title}</title>
 <style>{style}
 body[data-jp-theme-light="false"] {{ background: #111111; color-scheme: dark; }}</style>
@@ -84,11 +82,10 @@ def write_report(
         raise InputError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
     with work.progress_bar("Report"):
         data = {"title": title, **_contents(study, columns, output)}
-    text = json.dumps(data, default=lambda raw: {"base64": base64.b64encode(raw).decode()})
     page = _PAGE.format(
         title=html.escape(title),
         style=stylesheet(),
-        data=text.replace("<", "\\u003c"),  # no text can then close the script element
+        data=inline_json(data),
         script=script("report", _START),
     )
     write_atomically(path, page)
