@@ -56,6 +56,13 @@ def weighted_blocks(costs: Any, budget: float) -> Iterator[slice]:
         start = stop
 
 
+def in_units_of(total: Any, amounts: Array) -> Array:
+    """Amounts over the power of two just above ``total``. This rounds nothing, and keeps their
+    products with other numbers far from overflow and underflow."""
+    scaled: Array = np.ldexp(np.asarray(amounts, dtype=float), -np.frexp(total)[1])
+    return scaled
+
+
 def count_below(cuts: Array, values: Array) -> Array:
     """``np.searchsorted(cuts, values)`` for values that are not NaN, several times faster.
 

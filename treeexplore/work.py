@@ -1,20 +1,26 @@
 """Long work: spread over the cores, with progress, and quick to stop."""
 
 import contextvars
-import os
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, ParamSpec, TypeVar
+
+import joblib
+
+from treeexplore.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES: int = joblib.cpu_count()  # within the process's affinity and its container's quota
 BAR_DELAY_SECONDS = 2.0
 
 
@@ -29,7 +35,7 @@ class _Scope:
     report: Callable[[float], None] | None = None
     share: float = 1.0
     stops: tuple[threading.Event, ...] = ()
-    threads: int = field(default=CORES)
+    threads: int = CORES
 
 
 _scope = contextvars.ContextVar("treeexplore_work", default=_Scope())  # noqa: B039 - frozen
@@ -72,6 +78,39 @@ def supervised(report: Callable[[float], None], stop: threading.Event) -> Iterat
         yield
 
 
+def count_threads(n_jobs: int | None = None) -> int:
+    """The threads that ``n_jobs`` stands for: -1 is every core, -2 all but one, and None as many
+    as the running code may use."""
+    if n_jobs is None:
+        return _scope.get().threads
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    return int(n_jobs if n_jobs > 0 else max(1, CORES + 1 + n_jobs))
+
+
+@contextmanager
+def limited_to(n_jobs: int | None) -> Iterator[None]:
+    """Run code on so many threads, each with working memory of its own.
+
+    Work is cut into the same pieces whatever their number, so it changes no bit of a result.
+    """
+    with _within(threads=count_threads(n_jobs)):
+        yield
+
+
+def with_settings(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """``function`` for another thread to run under this one's settings: the scope of its work,
+    NumPy's ``errstate`` and scikit-learn's configuration."""
+    context, sklearn = contextvars.copy_context(), sys.modules.get("sklearn")
+    config = sklearn.get_config() if sklearn else {}
+
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with sklearn.config_context(**config) if sklearn else nullcontext():
+            return context.copy().run(function, *args, **kwargs)
+
+    return run
+
+
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """For code that already runs on one of several workers. Its caller reports the progress."""
@@ -91,10 +130,14 @@ def progress_bar(title: str) -> Iterator[None]:
         nonlocal done, bar
         done = min(done + fraction, 1.0)
         if bar is None and time.monotonic() - started > BAR_DELAY_SECONDS:
-            from tqdm.auto import tqdm  # noqa: PLC0415 - loads ipywidgets in a notebook
+            from tqdm import tqdm  # noqa: PLC0415 - slow to import
 
+            # Text even in a notebook, where a closed widget would leave an error in the saved file.
+            file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
             layout = "{l_bar}{bar}| {remaining} left"
-            bar = tqdm(desc=title, total=1.0, initial=done, bar_format=layout, leave=False)
+            bar = tqdm(
+                desc=title, total=1.0, initial=done, bar_format=layout, leave=False, file=file
+            )
         if bar is not None:
             bar.update(done - bar.n)
 
@@ -120,8 +163,9 @@ def in_parallel(
             yield function(item)
         return
     stop = threading.Event()
-    inner = replace(_scope.get(), stops=(*_scope.get().stops, stop), threads=1, report=None)
-    pool = ThreadPoolExecutor(threads, "treeexplore", initializer=_scope.set, initargs=(inner,))
+    with _within(stops=(*_scope.get().stops, stop), threads=1, report=None):
+        function = with_settings(function)
+    pool = ThreadPoolExecutor(threads, "treeexplore")
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:

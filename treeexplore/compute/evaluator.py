@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from treeexplore import work
 from treeexplore.arrays import Array, blocks
 from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.moments import Moments, Tally
+from treeexplore.data.column import Column
 from treeexplore.data.groups import Groups
 from treeexplore.data.table import Table
-from treeexplore.engine import Rows, Summary
+from treeexplore.engine import CodedRows, Summary
+from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
 
@@ -25,17 +28,45 @@ MEMBERSHIPS = 1 << 19  # rows times families, reduced at a time
 
 @dataclass(eq=False)
 class Part:
-    """Rows that are in memory: all of X, or one partition."""
+    """Rows that are in memory, all of X or one partition, and the columns that go with them.
+
+    Several models can share one: each keeps its own codes, for as long as it lives.
+    """
 
     table: Table
-    weights: Array | None
-    coded: Rows | None = None  # filled in by the first computation that needs it
-    was_scored: bool = False  # row by row
+    weights: Array | None  # (rows,)
+    offset: Array | float | None = None  # one for all, (rows,) or (rows, scores)
+    target: Array | None = None  # (rows,) numbers or labels, or (rows, outputs)
+    is_transient: bool = False  # it serves one request, so nothing is worth preparing for more
+    codes: WeakKeyDictionary[Forest, CodedRows] = field(default_factory=WeakKeyDictionary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Part, (self.table, self.weights, self.offset, self.target, self.is_transient)
 
     def take(self, rows: Array) -> "Part":
-        weights = None if self.weights is None else self.weights[rows]
-        coded = self.coded and Rows(self.coded.ensemble, self.coded.codes[:, rows], weights)
-        return Part(self.table.subset(rows), weights, coded)
+        """The rows at these positions, with whatever codes they already have."""
+
+        def own(column: Any) -> Any:
+            return column[rows] if np.ndim(column) else column
+
+        part = Part(self.table.subset(rows), own(self.weights), own(self.offset), own(self.target))
+        for forest, coded in list(self.codes.items()):
+            part.codes[forest] = CodedRows(coded.workspace, coded.codes[:, rows], part.weights)
+        return part
+
+    def offset_at(self, rows: Array, n_scores: int) -> Array | None:
+        """(scores or 1, rows), for a model with so many raw scores."""
+        if self.offset is None:
+            return None
+        if not isinstance(self.offset, np.ndarray):
+            return np.full((1, len(rows)), self.offset)
+        offset = np.atleast_2d(self.offset[rows].T)
+        if len(offset) != n_scores:  # one column added to every class would change no probability
+            raise InputError(
+                f"The model has {n_scores} raw score(s) a row, and offset has {len(offset)}. "
+                f"Pass a number, or an array shaped (rows, {n_scores})."
+            )
+        return offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +99,23 @@ class Evaluator(ABC):
     def is_linear(self, output: Output) -> bool:
         """Whether the output is a plain sum over the trees."""
 
+    def outputs_on(self, output: Output) -> tuple[Hashable, ...]:
+        """The labels of a result's first axis on this scale."""
+        return self.outputs
+
+    def is_slow_to_plan(self) -> bool:
+        """Whether a few rows take about as long as many, as in deep trees."""
+        return False
+
+    def score_at(
+        self, part: Part, values: Mapping[int, Column], rows: Array, output: Output
+    ) -> Array:
+        """(outputs, rows) with each feature in ``values`` set to one value for each of ``rows``.
+
+        ``rows`` may repeat. Without values, these are the plain predictions.
+        """
+        raise NotImplementedError
+
     def prefers_counting(
         self, request: Request, n_rows: int, n_memberships: int, n_groups: int
     ) -> bool:
@@ -88,7 +136,9 @@ class Evaluator(ABC):
     def ice(self, part: Part, request: Request, rows: Array) -> Array:
         """(outputs, rows, points...)."""
         (summary,) = request.summaries
-        curves = np.empty((len(self.outputs), len(rows), *request.shape(summary)))
+        curves = np.empty(
+            (len(self.outputs_on(request.output)), len(rows), *request.shape(summary))
+        )
 
         def store(run: slice, values: Array) -> None:
             curves[:, run] = np.moveaxis(values, -1, 1)
@@ -135,7 +185,7 @@ class Evaluator(ABC):
 
         results = []
         for summary in request.summaries:
-            shape = (len(self.outputs), *request.shape(summary))
+            shape = (len(self.outputs_on(request.output)), *request.shape(summary))
             results.append(Moments.empty(len(n_rows), shape, request.spread))
             with work.part(1 / len(request.summaries)):
                 found = self.score_blocks(part, request, summary, rows, reduce)

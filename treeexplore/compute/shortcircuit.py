@@ -1,6 +1,6 @@
 """Summaries from the node table, through the engine."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,19 +12,20 @@ from treeexplore.arrays import Array, offsets
 from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, group_totals
 from treeexplore.compute.grids import GridAxis, n_cells
 from treeexplore.compute.moments import Moments
+from treeexplore.data.column import Column
 from treeexplore.engine import (
     Axis,
+    CodedRows,
     Counter,
     DescendingScorer,
-    Ensemble,
-    Rows,
     Summary,
+    Workspace,
     choose_scorer,
+    plain_scores,
     release_scratch,
 )
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
-from treeexplore.model.links import Link
 
 GROUP_COST_IN_ROWS = 2000  # turning one group's counts into curves, as so many more rows to count
 
@@ -43,22 +44,43 @@ class Shortcircuit(Evaluator):
         return Shortcircuit, (self.forest, self.binding)
 
     @cached_property
-    def ensemble(self) -> Ensemble:
+    def workspace(self) -> Workspace:
         if self.binding.divides_missing:
-            return Ensemble(self.forest.coder.dividing_missing())
-        return self.forest.ensemble
+            return Workspace(self.forest.coder.dividing_missing())
+        return self.forest.workspace
 
     def check(self, part: Part) -> None:
         self.coded(part)
+        self.offset(part, np.arange(0))
 
-    def coded(self, part: Part) -> Rows:
-        return part.coded or self.code(part, self.binding)
+    def coded(self, part: Part) -> CodedRows:
+        coded = part.codes.get(self.forest)
+        if coded is None or coded.workspace.trees.divides_missing != self.binding.divides_missing:
+            return self.code(part, self.binding)
+        return coded
 
-    def code(self, part: Part, binding: Binding) -> Rows:
+    def is_slow_to_plan(self) -> bool:
+        return not self.workspace.is_shallow
+
+    def offset(self, part: Part, rows: Array) -> Array | None:
+        """(scores or 1, rows)."""
+        return part.offset_at(rows, len(self.forest.intercept))
+
+    def mean_offset(self, part: Part, groups: list[Array]) -> Array | None:
+        """(scores or 1, groups) over each group's rows."""
+        means = []
+        for rows in groups:
+            if (offset := self.offset(part, rows)) is None:
+                return None
+            weights = np.ones(len(rows)) if part.weights is None else part.weights[rows]
+            means.append(Moments.of(offset, weights, spread=False).mean[0])
+        return np.stack(means, axis=1)
+
+    def code(self, part: Part, binding: Binding) -> CodedRows:
         """Code a part whose columns lie as ``binding`` says, and keep the codes with it."""
         codes = self.forest.coder.code_table(binding, part.table)
-        part.coded = Rows(self.ensemble, codes, part.weights)
-        return part.coded
+        coded = part.codes[self.forest] = CodedRows(self.workspace, codes, part.weights)
+        return coded
 
     def is_linear(self, output: Output) -> bool:
         return output == "raw" or self.forest.link.is_identity
@@ -83,28 +105,28 @@ class Shortcircuit(Evaluator):
     ) -> Counter:
         """The last one is kept: brushing and streaming ask for the same plan over and over."""
         key = summaries, tree_share, {f: axis.codes.tobytes() for f, axis in (axes or {}).items()}
-        last, ensemble = self._last_counter, self.ensemble
+        last, workspace = self._last_counter, self.workspace
         if last is None or last[0] != key:
             if tree_share[1] > 1:
-                ensemble = ensemble.every_nth_tree(*tree_share)
-            last = self._last_counter = key, Counter(ensemble, summaries, axes)
+                workspace = workspace.every_nth_tree(*tree_share)
+            last = self._last_counter = key, Counter(workspace, summaries, axes)
         return last[1]
 
     def rows_at_nodes(self, part: Part, rows: Array | None, weights: Array | None) -> Array:
         """(nodes,) how many of some or all rows, or how much of these weights, reach each node."""
         coded = self.coded(part)
         if rows is not None or weights is not None or coded.weights is not None:
-            coded = Rows(
-                coded.ensemble, coded.codes if rows is None else coded.codes[:, rows], weights
+            coded = CodedRows(
+                coded.workspace, coded.codes if rows is None else coded.codes[:, rows], weights
             )
-        counter, at_leaves = Counter(coded.ensemble, [()], None), np.zeros(self.forest.n_nodes)
+        counter, at_leaves = Counter(coded.workspace, [()], None), np.zeros(self.forest.n_nodes)
         for nodes, counts in counter.counts_by_node(coded):
             at_leaves[nodes] += counts
         return self.forest.sum_below(at_leaves)
 
     def reaching(self, part: Part, node: int) -> Array:
         """(rows,) the mask of the rows that reach a node."""
-        return self.ensemble.trees.reaches(node, self.coded(part).codes)
+        return self.workspace.trees.reaches(node, self.coded(part).codes)
 
     def state_counts(self, part: Part, summaries: tuple[Summary, ...]) -> Array:
         """(leaf states,) the weight at each, by node and then by freed features. They add over
@@ -116,15 +138,32 @@ class Shortcircuit(Evaluator):
         return np.concatenate(counter.count(self.coded(part)))[order]
 
     def means_from_counts(
-        self, request: Request, summaries: tuple[Summary, ...], counts: Array, weight: float
+        self,
+        request: Request,
+        summaries: tuple[Summary, ...],
+        counts: Array,
+        weight: float,
+        offset: Array | None = None,
     ) -> Moments:
-        """The request's one summary, which is among those whose ``state_counts`` are given."""
+        """The request's one summary, which is among those whose ``state_counts`` are given.
+        ``offset`` is the counted rows' mean offset, shaped (scores or 1, 1)."""
         counter, axes = self.counter(summaries), self.coded_axes(request)
         order, ends = counter.stable_order
         by_chunk = np.empty(len(order))
         by_chunk[order] = counts
         sums = counter.sums_from_counts(request.summaries[0], axes, np.split(by_chunk, ends))
-        return self.means(request, axes, [sums], np.array([weight]))[0]
+        return self.means(request, axes, [sums], np.array([weight]), offset)[0]
+
+    def score_at(
+        self, part: Part, values: Mapping[int, Column], rows: Array, output: Output
+    ) -> Array:
+        coded, which, coder = self.coded(part), rows, self.forest.coder
+        if values and len(rows):
+            codes = coded.codes.take(rows, axis=1)
+            for feature, own in coder.code_points(self.binding, values).items():
+                codes[coder.channels(feature)] = own
+            coded, which = CodedRows(self.workspace, codes), np.arange(len(rows))
+        return self.forest.finish(plain_scores(coded, which), output, self.offset(part, rows))
 
     def score_blocks(
         self,
@@ -137,20 +176,24 @@ class Shortcircuit(Evaluator):
         if not len(rows):
             return
         axes = self.coded_axes(request, summary)
-        link = self.forest.link if request.output == "response" else Link()
+        forest = self.forest
+        start = forest.base_score(self.offset(part, rows))
+        start = np.broadcast_to(start, (len(start), len(rows)))
         scorer = choose_scorer(
             self.coded(part),
             rows,
             summary,
             axes,
-            intercept=self.forest.intercept,
-            rate=link.rate,
-            is_one_off=len(request.summaries) == 1 and not part.was_scored,
+            largest_start=max(start.max(), -start.min()),
+            rate=forest.link.rate if request.output == "response" else 0,
+            is_one_off=len(request.summaries) == 1 and part.is_transient,
         )
-        part.was_scored, respond = True, link.after_exponential if scorer.arithmetic.rate else link
 
         def score(run: slice) -> Result:
-            values = respond(scorer.scores(rows[run]))
+            raw = scorer.scores(rows[run], start[:, run])
+            values = forest.respond(
+                raw, request.output, is_exponential=bool(scorer.arithmetic.rate)
+            )
             return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
 
         n_values = len(self.outputs) * n_cells([summary], request.axes)
@@ -171,7 +214,7 @@ class Shortcircuit(Evaluator):
         return request.tree_share[1] > 1 or not (
             scoring * n_rows < counting
             or DescendingScorer.suits(
-                self.ensemble, n_rows, request.summaries, self.coded_axes(request), per_row=False
+                self.workspace, n_rows, request.summaries, self.coded_axes(request), per_row=False
             )
         )
 
@@ -187,21 +230,27 @@ class Shortcircuit(Evaluator):
         members = np.concatenate(
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
+        groups = np.split(members, offsets(n_rows)[1:-1])
         sums = self.counter(request.summaries, axes, request.tree_share).sums(
-            self.coded(part), np.split(members, offsets(n_rows)[1:-1])
+            self.coded(part), groups
         )
         weight = group_totals(member_of, part.weights, len(n_rows))[:, 0]
-        return self.means(request, axes, sums, weight)
+        return self.means(request, axes, sums, weight, self.mean_offset(part, groups))
 
     def means(
-        self, request: Request, axes: dict[int, Axis], sums: list[Array], weight: Array
+        self,
+        request: Request,
+        axes: dict[int, Axis],
+        sums: list[Array],
+        weight: Array,
+        offset: Array | None,
     ) -> list[Moments]:
         """From the engine's (groups, outputs, points...) sums, and each group's weight."""
         results = []
         for summary, total in zip(request.summaries, sums, strict=True):
             total /= np.where(weight > 0, weight, 1).reshape(-1, *[1] * (total.ndim - 1))  # noqa: PLW2901
             if request.tree_share[0] == 0:
-                self.forest.finish(total.swapaxes(0, 1), "raw")
+                self.forest.finish(np.moveaxis(total, 0, -1), "raw", offset)
             mean = on_asked_points(total, 2, [axes[f] for f in summary])
             results.append(Moments(weight.copy(), mean))
         return results

@@ -7,9 +7,13 @@ from functools import partial, reduce
 from operator import add
 from typing import Any, TypeVar
 
+import numpy as np
+
 from treeexplore import work
+from treeexplore.arrays import Array
 from treeexplore.compute.evaluator import Evaluator, Part, Request
 from treeexplore.compute.moments import Tally
+from treeexplore.data.column import is_number, read_column
 from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
 from treeexplore.data.table import Table
@@ -55,9 +59,40 @@ class LocalSource(Source):
         return (task(self.evaluator, self.head, groups) for task in tasks)
 
 
-def make_part(data: Any, sample_weight: Any, absent: float) -> Part:
+def make_part(
+    data: Any, sample_weight: Any, absent: float, *, offset: Any = None, target: Any = None
+) -> Part:
+    """The extras are each None, a column's name or one value a row. An offset can also be one
+    number for all rows. For several outputs, an offset or target can have a column for each."""
     table = Table(data, absent=absent)
-    return Part(table, table.weights(sample_weight))
+    target = None if target is None else _row_values(table, target, "y")
+    return Part(table, table.weights(sample_weight), _read_offset(table, offset), target)
+
+
+def _row_values(table: Table, given: Any, what: str) -> Array:
+    """(rows,) or (rows, several): numbers, or labels as objects."""
+    if np.ndim(given) == 2:
+        by_position = given.iloc if hasattr(given, "iloc") else np.asarray(given)
+        columns = [_row_values(table, by_position[:, i], what) for i in range(np.shape(given)[1])]
+        return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
+    if np.ndim(given) == 0:
+        return np.array(table.column(table.position(given)).to_array())
+    return np.array(read_column(what, table.per_row(given, what)).to_array())
+
+
+def _read_offset(table: Table, given: Any) -> Array | float | None:
+    if given is None:
+        return None
+    values = np.asarray(given) if is_number(given) else _row_values(table, given, "offset")
+    if values.dtype.kind not in "iubf" and not all(map(is_number, values.flat)):
+        raise InputError("offset must hold numbers.")
+    values = values.astype(float)
+    if not np.isfinite(values).all():
+        raise InputError(
+            "offset must be finite, with no gaps. For a log of exposure, leave out the rows "
+            "whose exposure is 0."
+        )
+    return values if values.ndim else float(values)
 
 
 def check_not_empty(part: Part) -> None:

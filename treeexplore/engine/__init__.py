@@ -17,31 +17,27 @@
 docs/architecture.md explains how they fit together.
 """
 
-from treeexplore.engine.block import Block
 from treeexplore.engine.corners import Axis, Grid
-from treeexplore.engine.descent import leaves_reached
 from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import release_scratch
 from treeexplore.engine.plan import Summary
-from treeexplore.engine.rows import Rows
+from treeexplore.engine.rows import CodedRows
 from treeexplore.engine.scorers import DescendingScorer, choose_scorer, plain_scores
 from treeexplore.engine.totals import Counter
 from treeexplore.engine.trees import CodedTrees, split_levels
-from treeexplore.engine.walks import Ensemble
+from treeexplore.engine.walks import Workspace
 
 __all__ = [
     "Axis",
-    "Block",
+    "CodedRows",
     "CodedTrees",
     "Counter",
     "DescendingScorer",
-    "Ensemble",
     "Grid",
-    "Rows",
     "Summary",
+    "Workspace",
     "choose_scorer",
     "dominated_sums",
-    "leaves_reached",
     "plain_scores",
     "release_scratch",
     "split_levels",

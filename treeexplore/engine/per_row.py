@@ -15,7 +15,7 @@ from treeexplore.engine.memory import scratch
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Summary
 from treeexplore.engine.symmetric import SymmetricWalk
-from treeexplore.engine.walks import Ensemble, Prepared
+from treeexplore.engine.walks import Prepared, Workspace
 from treeexplore.errors import LimitError
 from treeexplore.work import checkpoint, in_parallel
 
@@ -36,15 +36,15 @@ class PlannedSums:
 
     def __init__(
         self,
-        ensemble: Ensemble,
+        workspace: Workspace,
         summary: Summary,
         axes: Mapping[int, Axis],
-        intercept: Array,
+        largest_start: float,
         rate: float,
         *,
         jumps_only: bool = False,
     ) -> None:
-        trees = ensemble.trees
+        trees = workspace.trees
         lattice = Lattice([summary], trees.n_features)
         self._grid = grid = Grid(trees, lattice, {f: axes[f] for f in summary})
         self._axis_order = [grid.features[0].index(f) for f in summary]
@@ -52,7 +52,7 @@ class PlannedSums:
         _check_size(self.n_targets, MAX_TARGETS, "distinct values")
 
         def prepare(chunk: Array) -> tuple[BitmapWalk | SymmetricWalk, Layout] | _FromPairs:
-            prepared = ensemble.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
+            prepared = workspace.prepare(chunk, lattice, grid, per_row=True, jumps_only=jumps_only)
             terms = _weighted_terms(grid, prepared)
             if jumps_only:
                 terms = terms.take(terms.target >= trees.n_outputs)
@@ -64,8 +64,8 @@ class PlannedSums:
             return prepared.walk, _layout(prepared.walk, prepared, terms, grid)
 
         wanted = np.unique(trees.tree[lattice.is_freed[trees.feature]]) if jumps_only else None
-        n_nodes = CHUNK_NODES * (1 + jumps_only) * (1 if ensemble.is_shallow else 4)
-        parts = list(in_parallel(prepare, ensemble.chunks(n_nodes, wanted)))
+        n_nodes = CHUNK_NODES * (1 + jumps_only) * (1 if workspace.is_shallow else 4)
+        parts = list(in_parallel(prepare, workspace.chunks(n_nodes, wanted)))
         self._from_pairs = [part for part in parts if isinstance(part, _FromPairs)]
         laid_out = [part for part in parts if isinstance(part, tuple)]
         n_bytes = sum(layout.n_bytes for _, layout in laid_out)
@@ -74,20 +74,21 @@ class PlannedSums:
         can_multiply = rate and keep and not self._from_pairs
         if can_multiply:
             # On the way to its sum, a row can hold one leaf of each tree for each corner of a box.
-            reach = (2 ** len(summary) + 1) * ensemble.largest_sum + np.abs(intercept).max()
+            reach = (2 ** len(summary) + 1) * workspace.largest_sum + largest_start
             can_multiply = abs(rate) * reach < MAX_EXPONENT
         self.arithmetic = Arithmetic(rate if can_multiply else 0.0)
-        self._start = self.arithmetic.carried(intercept * (not jumps_only))[:, None]
+        self._n_outputs = trees.n_outputs
         self._from_bitmaps = [
             (walk, RowSums(layout, self.arithmetic, keep_tables=keep)) for walk, layout in laid_out
         ]
 
-    def of(self, block: Block) -> Array:
+    def of(self, block: Block, start: Array) -> Array:
         """(points..., outputs, 64 * words), valid until this thread's next."""
         sums = scratch("sums", (self.n_targets, 64 * block.n_words), np.float64)
         is_written, add = np.zeros(len(sums), dtype=bool), self.arithmetic.add
-        n_outputs = len(self._start)
-        sums[:n_outputs], is_written[:n_outputs] = self._start, True
+        n_outputs = self._n_outputs
+        sums[:n_outputs], is_written[:n_outputs] = add.identity, True
+        sums[:n_outputs, : block.n_rows] = self.arithmetic.carried(start)
         for walk, row_sums in self._from_bitmaps:
             checkpoint()
             row_sums.add(walk.fill(block, row_sums.layout.n_bitmaps), sums, is_written)

@@ -9,20 +9,19 @@ from treeexplore.arrays import Array, blocks
 from treeexplore.engine.block import Block
 from treeexplore.engine.memory import aligned
 from treeexplore.engine.tiled_block import MAX_TILED_ROWS, TiledBlock
-from treeexplore.engine.walks import Ensemble
-from treeexplore.work import CORES
+from treeexplore.engine.walks import Workspace
 
 BLOCK_ROWS = 16384
 KEPT_BYTES = 160 << 20  # blocks of a whole table are kept for the next call, up to this size
 
 
-class Rows:
-    def __init__(self, ensemble: Ensemble, codes: Array, weights: Array | None = None) -> None:
+class CodedRows:
+    def __init__(self, workspace: Workspace, codes: Array, weights: Array | None = None) -> None:
         """``codes`` is (channels, rows)."""
-        self.ensemble, self.codes, self.weights = ensemble, codes, weights
+        self.workspace, self.codes, self.weights = workspace, codes, weights
         self.n_rows = int(codes.shape[1])
         self.bytes_per_row = 2 * codes.itemsize * len(codes) + 16 + 256 * (weights is not None)
-        self.bytes_per_row += ensemble.n_lines // 8
+        self.bytes_per_row += workspace.n_lines // 8
         self.plain: Array | None = None  # (outputs, rows) scores, NaN until they are needed
         n_kept = self.n_rows * (self.bytes_per_row * self.n_rows <= KEPT_BYTES)
         self._kept: dict[tuple[bool, int, int], Block | None] = {
@@ -40,10 +39,10 @@ class Rows:
         codes = self.codes[:, start:stop] if is_run else self.codes.take(rows, axis=1)
         weights = None if self.weights is None else self.weights[rows]
         if tiled:
-            block = TiledBlock(self.ensemble.tiling, codes, weights)
+            block = TiledBlock(self.workspace.tiling, codes, weights)
         else:
-            block = Block(self.ensemble.trees, self.ensemble.digits, codes, weights)
-            if (tests := self.ensemble.shared_tests) is not None:
+            block = Block(self.workspace.trees, self.workspace.digits, codes, weights)
+            if (tests := self.workspace.shared_tests) is not None:
                 shape = (len(tests), block.n_words)
                 block.shared_bitmaps = tests.fill(block, aligned(shape, np.uint64))
         if is_run and key in self._kept:
@@ -54,7 +53,7 @@ class Rows:
 class SharedBlocks:
     """The blocks of some rows, for threads to share. Each is made by the first that needs it."""
 
-    def __init__(self, rows: Rows, which: Array, *, tiled: bool) -> None:
+    def __init__(self, rows: CodedRows, which: Array, *, tiled: bool) -> None:
         self._rows, self._tiled = rows, tiled
         self._pieces = [which[run] for run in counting_runs(len(which), tiled=tiled)]
         self._locks = [threading.Lock() for _ in self._pieces]
@@ -63,7 +62,7 @@ class SharedBlocks:
     def starting_at(self, turn: int) -> Iterator[Block]:
         """Neighbouring turns start far apart, so that they seldom wait for each other."""
         n = len(self._pieces)
-        for i in np.roll(np.arange(n), -(turn * n // CORES)).tolist():
+        for i in np.roll(np.arange(n), -int(0.618 * turn * n)).tolist():
             with self._locks[i]:
                 if i not in self._made:
                     self._made[i] = self._rows.block(self._pieces[i], tiled=self._tiled)
@@ -78,8 +77,8 @@ def counting_runs(n_rows: int, *, tiled: bool) -> list[slice]:
 
 
 def even_runs(n_rows: int, most: float = BLOCK_ROWS) -> list[slice]:
-    """Blocks of whole words, of about the same size, and as many for each core."""
+    """Blocks of whole words, of about the same size, and an even number of them."""
     n_blocks = max(1, -(-n_rows // int(np.clip(most, 64, BLOCK_ROWS))))
     if n_rows > BLOCK_ROWS // 2:
-        n_blocks += -n_blocks % CORES
+        n_blocks += n_blocks % 2
     return blocks(n_rows, max(64, 64 * -(-n_rows // (64 * n_blocks))))

@@ -12,9 +12,9 @@ from treeexplore.arrays import Array, weighted_blocks
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.memory import release_scratch
 from treeexplore.engine.plan import Lattice, Leaves, Summary
-from treeexplore.engine.rows import Rows, SharedBlocks, even_runs
+from treeexplore.engine.rows import CodedRows, SharedBlocks, even_runs
 from treeexplore.engine.tiles import TileWalk
-from treeexplore.engine.walks import Ensemble, Prepared
+from treeexplore.engine.walks import Prepared, Workspace
 from treeexplore.work import advance, in_parallel
 
 Result = TypeVar("Result")
@@ -34,20 +34,21 @@ class Counter:
     """
 
     def __init__(
-        self, ensemble: Ensemble, summaries: Sequence[Summary], axes: Mapping[int, Axis] | None
+        self, workspace: Workspace, summaries: Sequence[Summary], axes: Mapping[int, Axis] | None
     ) -> None:
-        self.ensemble, self.summaries = ensemble, summaries
-        self.lattice = Lattice(summaries, ensemble.trees.n_features)
-        sizes = SHALLOW_CHUNK_NODES if ensemble.is_shallow else DEEP_CHUNK_NODES
-        self.chunks = ensemble.chunks(sizes[min(self.lattice.order, 2)])
-        self._grid = None if axes is None else Grid(ensemble.trees, self.lattice, axes)
+        self.workspace, self.summaries = workspace, summaries
+        self.ensemble = workspace
+        self.lattice = Lattice(summaries, workspace.trees.n_features)
+        sizes = SHALLOW_CHUNK_NODES if workspace.is_shallow else DEEP_CHUNK_NODES
+        self.chunks = workspace.chunks(sizes[min(self.lattice.order, 2)])
+        self._grid = None if axes is None else Grid(workspace.trees, self.lattice, axes)
         self._kept: dict[int, Prepared] = {}
         self._room = KEPT_LEAF_STATES
 
     def prepared(self, chunk: int) -> Prepared:
         if chunk in self._kept:
             return self._kept[chunk]
-        prepared = self.ensemble.prepare(self.chunks[chunk], self.lattice, self._grid)
+        prepared = self.workspace.prepare(self.chunks[chunk], self.lattice, self._grid)
         if len(prepared.leaves.node) <= self._room:
             self._room -= len(prepared.leaves.node)
             self._kept[chunk] = prepared
@@ -59,37 +60,37 @@ class Counter:
         keys = []
         for i, chunk in enumerate(self.chunks):
             leaves = self.prepared(i).leaves
-            node = leaves.node + self.ensemble.trees.starts[chunk[0]]
+            node = leaves.node + self.workspace.trees.starts[chunk[0]]
             keys.append(node * len(self.lattice.components) + self.lattice.component[leaves.label])
         return np.argsort(np.concatenate(keys)), np.cumsum(list(map(len, keys)))[:-1]
 
-    def sums(self, rows: Rows, groups: list[Array]) -> list[Array]:
+    def sums(self, rows: CodedRows, groups: list[Array]) -> list[Array]:
         """For each summary, (groups, outputs, points...) sums over each group's rows."""
         grid = self._grid
         assert grid is not None
-        corners = np.zeros((len(groups), self.ensemble.trees.n_outputs * grid.n_cells))
+        corners = np.zeros((len(groups), self.workspace.trees.n_outputs * grid.n_cells))
         for _, which, (cells, values) in self._walk(rows, groups, partial(_corner_values, grid)):
             corners[np.ix_(np.array(which), cells)] += values
         return self._assemble(grid, corners, self.summaries)
 
-    def count(self, rows: Rows) -> list[Array]:
+    def count(self, rows: CodedRows) -> list[Array]:
         """For each chunk, (leaves,) the rows at each leaf state. Counts add over tables."""
         counts: list[Array] = [np.zeros(())] * len(self.chunks)
         for chunk, _, found in self._walk(rows, [np.arange(rows.n_rows)], lambda _, c: c[0]):
             counts[chunk] = counts[chunk] + found
         return counts
 
-    def counts_by_node(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
+    def counts_by_node(self, rows: CodedRows) -> Iterator[tuple[Array, Array]]:
         """The same in parts that add up, each with the nodes of its leaf states."""
         found = self._walk(rows, [np.arange(rows.n_rows)], lambda p, c: (p.leaves.node, c[0]))
         for chunk, _, (nodes, counts) in found:
-            yield self.ensemble.trees.starts[self.chunks[chunk][0]] + nodes, counts
+            yield self.workspace.trees.starts[self.chunks[chunk][0]] + nodes, counts
 
     def sums_from_counts(
         self, summary: Summary, axes: Mapping[int, Axis], counts: list[Array]
     ) -> Array:
         """(1, outputs, points...) for one summary, with no rows at hand."""
-        trees = self.ensemble.trees
+        trees = self.workspace.trees
         others = {f for each in self.summaries for f in each} - set(axes)
         # The other summaries' terms are not used, so one point will do for their features.
         unused = {f: Axis.at_lowest(np.unique(trees.channel[trees.feature == f])) for f in others}
@@ -106,7 +107,7 @@ class Counter:
         )
 
     def _walk(
-        self, rows: Rows, groups: list[Array], finish: Callable[[Prepared, Array], Result]
+        self, rows: CodedRows, groups: list[Array], finish: Callable[[Prepared, Array], Result]
     ) -> Iterator[tuple[int, list[int], Result]]:
         """Count a batch of rows at a time. Yields the chunk, the groups in the batch, and what
         ``finish`` makes of their (groups, leaves) counts."""

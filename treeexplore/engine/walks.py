@@ -11,7 +11,7 @@ from treeexplore.arrays import Array, offsets
 from treeexplore.engine.bitmaps import BitmapWalk
 from treeexplore.engine.block import Block
 from treeexplore.engine.corners import EdgeCorners, Grid
-from treeexplore.engine.descent import FRONTIER, leaf_sums
+from treeexplore.engine.descent import FRONTIER, leaf_sums, leaves_reached
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.pairs import PairWalk
 from treeexplore.engine.plan import Lattice, Leaves, Plan, make_plan
@@ -20,7 +20,7 @@ from treeexplore.engine.symmetric import COUNTED_LEVELS, SCORED_LEVELS, Symmetri
 from treeexplore.engine.tiled_block import Tiling
 from treeexplore.engine.tiles import TileWalk
 from treeexplore.engine.trees import CodedTrees
-from treeexplore.work import CORES, in_parallel
+from treeexplore.work import in_parallel
 
 Walk = BitmapWalk | SymmetricWalk | TileWalk | PairWalk
 
@@ -41,7 +41,7 @@ class Prepared(NamedTuple):
     corners: EdgeCorners | None
 
 
-class Ensemble:
+class Workspace:
     """Coded trees, with what all computations on them can share."""
 
     def __init__(self, trees: CodedTrees) -> None:
@@ -76,9 +76,9 @@ class Ensemble:
         is_wide = trees.value.shape[1] > 1  # then trees with different first outputs may overlap
         return float(np.bincount(trees.tree_output * (not is_wide), largest).max())
 
-    def every_nth_tree(self, first: int, n: int) -> "Ensemble":
+    def every_nth_tree(self, first: int, n: int) -> "Workspace":
         """A share of the trees, which reads the same blocks of rows."""
-        share = Ensemble(self.trees.select(np.arange(first, self.trees.n_trees, n)))
+        share = Workspace(self.trees.select(np.arange(first, self.trees.n_trees, n)))
         share.shared_tests, share.tiling = self.shared_tests, self.tiling
         return share
 
@@ -95,11 +95,17 @@ class Ensemble:
     def descend(self, codes: Array, measures: Sequence[np.ufunc] = (np.positive,)) -> Array:
         """``leaf_sums`` over all trees."""
         block, n_nodes = Block(self.trees, self.digits, codes, None), len(self.trees.feature)
-        is_long = block.n_rows * self.trees.n_trees > FRONTIER  # enough to give each core a chunk
-        chunks = self.chunks(min(DESCENT_CHUNK_NODES, -(-n_nodes // CORES) if is_long else n_nodes))
+        n_chunks = min(1 + block.n_rows * self.trees.n_trees // FRONTIER, 8)  # for the threads
+        chunks = self.chunks(min(DESCENT_CHUNK_NODES, -(-n_nodes // n_chunks)))
         block.by_row  # noqa: B018 - made once, before the threads need it
         sums = in_parallel(lambda c: leaf_sums(self.trees.select(c), block, measures), chunks)
         return reduce(np.add, sums)
+
+    def leaves_reached(self, codes: Array, chosen: Array) -> Array:
+        """(chosen, rows) the leaf that each row reaches in each of some trees."""
+        trees = self.trees.select(chosen)
+        leaves = leaves_reached(trees, Block(trees, self.digits, codes, None))
+        return np.asarray(leaves + (self.trees.starts[chosen] - trees.starts[:-1])[:, None])
 
     def prepare(
         self,

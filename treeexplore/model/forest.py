@@ -11,7 +11,7 @@ import pandas as pd
 from treeexplore.arrays import Array
 from treeexplore.data.column import objects
 from treeexplore.data.table import Table
-from treeexplore.engine import Block, Ensemble, Rows, leaves_reached, plain_scores
+from treeexplore.engine import CodedRows, Workspace, plain_scores
 from treeexplore.errors import ModelError, check_choice
 from treeexplore.model.binding import bind
 from treeexplore.model.coding import Coder
@@ -40,6 +40,7 @@ class Forest(Nodes):
     is_classifier: bool = False
     is_boosted: bool = True  # leaves are corrections, not predictions to be averaged
     derived: Derived | None = None
+    offset_replaces_intercept: bool = False  # as XGBoost's base_margin does
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -116,30 +117,49 @@ class Forest(Nodes):
         return Coder(self, self.inputs, len(self.outputs), self.derived)
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        return Ensemble(self.coder.trees)
+    def workspace(self) -> Workspace:
+        return Workspace(self.coder.trees)
 
-    def finish(self, scores: Array, output: Output) -> Array:
-        """From (outputs, ...) sums of leaves, which this overwrites, to the chosen scale."""
-        scores += self.intercept.reshape(-1, *[1] * (scores.ndim - 1))
-        return self.link(scores) if output == "response" else scores
+    @property
+    def ensemble(self) -> Workspace:
+        return self.workspace
+
+    def base_score(self, offset: Array | None = None) -> Array:
+        """(scores, rows or 1) what the leaves are added to, given (scores or 1, rows) offsets.
+
+        Every result takes its intercept and offset from here, and its link from ``respond``.
+        """
+        intercept = self.intercept[:, None]
+        if offset is None:
+            return intercept
+        return offset + (np.zeros_like(intercept) if self.offset_replaces_intercept else intercept)
+
+    def respond(self, raw: Array, output: Output, *, is_exponential: bool = False) -> Array:
+        """(outputs, ...) on the chosen scale, from (scores, ...) raw scores, which it may
+        overwrite. If ``is_exponential``, they are given as ``exp(link.rate * raw)``."""
+        if is_exponential:
+            return self.link.after_exponential(raw)
+        return self.link(raw) if output == "response" else raw
+
+    def finish(self, sums: Array, output: Output, offset: Array | None = None) -> Array:
+        """From (scores, ..., rows) sums of leaves, which it overwrites, to the chosen scale."""
+        sums += np.expand_dims(self.base_score(offset), tuple(range(1, sums.ndim - 1)))
+        return self.respond(sums, output)
 
     def sums_and_sizes(self, codes: Array) -> Array:
         """(2, outputs, rows) the sum of the leaves that coded rows reach, and of their sizes."""
-        return self.ensemble.descend(codes, (np.positive, np.abs))
+        return self.workspace.descend(codes, (np.positive, np.abs))
 
     def leaves_reached(self, codes: Array, chosen: Array) -> Array:
         """(chosen, rows) the leaf that each coded row reaches in each of some trees."""
-        trees = self.coder.trees.select(chosen)
-        leaves = leaves_reached(trees, Block(trees, self.ensemble.digits, codes, None))
-        return np.asarray(leaves + (self.starts[chosen] - trees.starts[:-1])[:, None])
+        return self.workspace.leaves_reached(codes, chosen)
 
     def predict(self, X: Any, *, output: Output = "response") -> Array:
         """(rows, outputs) float64."""
         check_output(output)
         table = Table(X, absent=self.absent)
         codes = self.coder.code_table(bind(self.inputs, table), table)
-        scores = plain_scores(Rows(self.ensemble, codes), np.arange(table.n_rows))
+        scores = plain_scores(CodedRows(self.workspace, codes), np.arange(table.n_rows))
         return np.ascontiguousarray(self.finish(scores, output).T)
 
     def to_frame(self) -> pd.DataFrame:
