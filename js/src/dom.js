@@ -160,3 +160,9 @@ export function tooltip(parent) {
     },
   };
 }
+
+/** A search that ignores case, spaces and underscores. @param {string} text @param {string} query */
+export function matches(text, query) {
+  const plain = (/** @type {string} */ words) => words.toLowerCase().replace(/[\s_]+/g, "");
+  return plain(text).includes(plain(query));
+}

@@ -81,6 +81,7 @@ class Session:
         self.member = (
             Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
         )
+        self.members = [] if self.member is None else [self.member]
         self.by_importance = study.feature_order
         top = tuple(self.by_importance)
         self.view = View(**{"focused": top[:N_FOCUSED], "listed": top[:N_IN_OVERVIEW], **view})
@@ -179,7 +180,8 @@ class Session:
 
     def close(self) -> None:
         self.worker.close()
-        self.panels, self.status, self.part.coded = [], None, None
+        self.panels, self.status = [], None
+        self.part.codes.clear()
         self.curves.histograms.clear()
         self.cache.clear()
         self.slicer.clear()

@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
+from uuid import uuid4
 
 import anywidget
 import bqplot
 import ipywidgets
 import numpy as np
+import traitlets
 
 from treeexplore.charts.ticks import round_step
 from treeexplore.live.jobs import Job
@@ -19,9 +21,30 @@ MUTED = "var(--te-muted)"
 
 
 class ScriptWidget(anywidget.AnyWidget):
-    """A widget that a module in js/src draws."""
+    """A widget that a module in js/src draws, whose default export is ``connected(render)``.
+
+    It depends on no order of messages: each new view greets the kernel, which then repeats
+    whatever has changed since the widget was made.
+    """
 
     _css = stylesheet()
+    _id = traitlets.Unicode().tag(sync=True)
+    _greeting = traitlets.Float().tag(sync=True)
+
+    def __init__(self, **traits: Any) -> None:
+        own_id = uuid4().hex
+        super().__init__(model_id=own_id, _id=own_id, **traits)
+        self._changed_traits: set[str] = set()
+        self.observe(self._note_change, self.keys)
+
+    def _note_change(self, change: Any) -> None:
+        if change["name"] == "_greeting":
+            self._repeat_state()
+        else:
+            self._changed_traits.add(change["name"])
+
+    def _repeat_state(self) -> None:
+        self.send_state(list(self._changed_traits))
 
     def close(self) -> None:
         if self.comm is not None:
@@ -84,22 +107,32 @@ def send_again(root: Any) -> None:
             widget.send_state(traits)
 
 
-def family(root: Any) -> Iterator[Any]:
-    """A widget and all those that it holds: children, layouts, marks, scales and so on."""
-    seen, waiting = set(), [root]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, ipywidgets.Widget) and id(item) not in seen:
-            seen.add(id(item))
-            waiting += [getattr(item, name) for name in item.keys]
-            yield item
-        elif isinstance(item, list | tuple | dict):
-            members = list(item.values() if isinstance(item, dict) else item)
-            waiting += [member for member in members if isinstance(member, ipywidgets.Widget)]
+def family(root: Any) -> list[Any]:
+    """A widget and all that it holds (children, layouts, marks...), each after those it holds."""
+    found: dict[int, Any] = {}
+
+    def visit(widget: Any) -> None:
+        if id(widget) not in found:
+            for member in held_by(widget):
+                visit(member)
+            found[id(widget)] = widget
+
+    visit(root)
+    return list(found.values())
+
+
+def held_by(widget: Any) -> Iterator[Any]:
+    for name in widget.keys:
+        if widget.trait_metadata(name, "to_json") is ipywidgets.widget_serialization["to_json"]:
+            value = getattr(widget, name)
+            members = value.values() if isinstance(value, dict) else value
+            for member in members if isinstance(value, list | tuple | dict) else [value]:
+                if isinstance(member, ipywidgets.Widget):
+                    yield member
 
 
 def close_family(root: Any) -> None:
-    for widget in list(family(root)):
+    for widget in reversed(family(root)):
         ipywidgets.Widget.close(widget)
 
 
