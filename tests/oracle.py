@@ -77,3 +77,15 @@ def check(result, model, X, weights=None):
     assert result.n_rows == X.shape[0]
     expected = brute_force(lambda rows: response(model, rows), X, result, weights)
     assert_exact(result.values, expected, model)
+
+
+class Opaque:
+    """A model that shows nothing but its predictions, and so takes the naive path."""
+
+    def __init__(self, model):
+        self._hidden = [model]
+
+    def __getattr__(self, name):
+        if name in ("predict", "predict_proba", "classes_", "feature_names_in_"):
+            return getattr(self._hidden[0], name)
+        raise AttributeError(name)

@@ -140,7 +140,7 @@ def _raw_feature(
     if None in lists:
         if column is None or column.type.kind == "number":
             return feature
-        if column.type.kind == "date":
+        if column.type.is_time:
             raise NotAdditiveError(
                 f"The pipeline computes features from the dates in {feature.name!r}."
             )

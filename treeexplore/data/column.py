@@ -1,72 +1,17 @@
-"""One column of any table, reduced to numbers, dates or labels."""
+"""One column of any table, reduced to numbers, times or labels."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from datetime import tzinfo
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treeexplore.arrays import Array
+from treeexplore.data.column_type import ColumnType as ColumnType  # noqa: PLC0414
 from treeexplore.errors import InputError
 
-Kind = Literal["number", "date", "label"]
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    """What a column holds, and the conversion between the user's values and plain floats.
-
-    A date is a whole number of microseconds on its own zone's clock.
-    """
-
-    name: Hashable
-    kind: Kind
-    dtype: np.dtype[Any] = field(default_factory=lambda: np.dtype(float))  # of a value, gaps aside
-    zone: tzinfo | None = None
-    is_category: bool = False  # the user gave the labels an order of their own
-    gap: float | None = np.nan  # among text, scikit-learn tells None from NaN
-
-    @property
-    def is_whole(self) -> bool:
-        return self.dtype.kind in "iub"
-
-    def to_number(self, value: Any) -> float:
-        """A bound or value that the user typed, rounded as pandas would to compare it."""
-        try:
-            if self.kind != "date":
-                with np.errstate(over="ignore"):
-                    return float(np.float32(value) if self.dtype == np.float32 else value)
-            if isinstance(value, int | float | np.number):
-                raise TypeError
-            moment = pd.Timestamp(value)
-            if moment.tzinfo is not None:
-                moment = moment.tz_convert(self.zone).tz_localize(None)
-            return float(moment.as_unit("us").to_datetime64().astype(np.int64))
-        except (TypeError, ValueError):
-            raise InputError(
-                f"Column {self.name!r} holds {self.kind}s, and {value!r} is not a {self.kind}."
-            ) from None
-
-    def to_value(self, number: float) -> Any:
-        if self.kind == "date":
-            return pd.Timestamp(np.datetime64(int(number), "us"))
-        if self.is_whole and float(number).is_integer():
-            return bool(number) if self.dtype.kind == "b" and 0 <= number <= 1 else int(number)
-        return float(str(np.float32(number))) if self.dtype == np.float32 else float(number)
-
-    def held(self, numbers: Array) -> Array:
-        """The numbers as the column would round them."""
-        return numbers.astype(np.float32 if self.dtype == np.float32 else float).astype(float)
-
-    def adjacent(self, numbers: Any, direction: int) -> Array:
-        """The nearest values below (-1) or above (+1) that the column could hold."""
-        if self.is_whole:
-            return np.asarray(np.floor(numbers) + 1 if direction > 0 else np.ceil(numbers) - 1)
-        width = np.float32 if self.dtype == np.float32 else np.float64
-        return np.asarray(np.nextafter(width(numbers), width(direction * np.inf)), dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +19,7 @@ class Column:
     type: ColumnType
     values: Array  # (rows,) numbers with NaN for gaps, or positions in `labels` with -1 for gaps
     labels: tuple[Hashable, ...] = ()
+    exact: Array | None = None  # (rows,) ticks, where a float64 would round some
 
     @property
     def gaps(self) -> Array:
@@ -81,7 +27,14 @@ class Column:
         return gaps
 
     def take(self, rows: Array | slice) -> "Column":
-        return replace(self, values=self.values[rows])
+        exact = None if self.exact is None else self.exact[rows]
+        return Column(self.type, self.values[rows], self.labels, exact)
+
+    def ticks(self) -> Array:
+        """(rows,) whole numbers or times as exact integers, with any value for a gap."""
+        if self.exact is not None or self.values.dtype.kind in "iu":
+            return self.values if self.exact is None else self.exact
+        return np.nan_to_num(self.values).astype(np.int64) * self.type.ticks_per_number
 
     def renamed(self, name: Hashable) -> "Column":
         return replace(self, type=replace(self.type, name=name))
@@ -102,7 +55,12 @@ class Column:
         """The same rows, with each distinct value as a label."""
         if self.type.kind == "label":
             return self
-        codes, distinct = pd.factorize(self.values, sort=True)
+        if self.exact is not None:
+            codes, distinct = pd.factorize(pd.arrays.IntegerArray(self.exact, self.gaps), sort=True)
+            labels = tuple(map(self.type.from_ticks, distinct.tolist()))
+            return Column(ColumnType(self.type.name, "label"), codes, labels)
+        values = self.values.astype(float) if self.values.dtype == np.float16 else self.values
+        codes, distinct = pd.factorize(values, sort=True)
         plain = replace(self.type, dtype=np.dtype(float)) if not self.type.is_whole else self.type
         labels = tuple(plain.to_value(value) for value in distinct.tolist())
         return Column(ColumnType(self.type.name, "label"), codes, labels)
@@ -111,9 +69,20 @@ class Column:
         """(rows,) the values as a user would hold them, with NaN for gaps."""
         if self.type.kind == "label":
             return objects([*self.labels, np.nan]).take(self.values)
-        if self.type.kind == "date":
-            return np.asarray(pd.to_datetime(self.values, unit="us"))
+        if self.type.is_time:
+            times = self.to_times()
+            return np.asarray(times if self.type.zone is None else times.astype(object))
         return fit_dtype(self.values, self.type.dtype)
+
+    def to_times(self) -> Any:
+        """(rows,) dates or durations, as a pandas index."""
+        unit = "ns" if self.type.ticks_per_number > 1 else "us"
+        ticks = np.where(self.gaps, np.iinfo(np.int64).min, self.ticks().astype(np.int64))  # NaT
+        if self.type.kind == "duration":
+            return pd.TimedeltaIndex(ticks.view(f"m8[{unit}]"))
+        dates = pd.DatetimeIndex(ticks.view(f"M8[{unit}]"))
+        zone = self.type.zone
+        return dates if zone is None else dates.tz_localize("UTC").tz_convert(zone)
 
     def to_pandas(self) -> Any:
         """(rows,) the values in a form that a model reads as it would the user's own column."""
@@ -121,36 +90,35 @@ class Column:
             return pd.Categorical.from_codes(self.values, pd.Index(list(self.labels)))
         if self.type.kind == "label":
             return objects([*self.labels, self.type.gap]).take(self.values)
-        if self.type.zone is not None:
-            in_summer = np.zeros(len(self.values), dtype=bool)  # for the hour that occurs twice
-            return pd.DatetimeIndex(self.to_array()).tz_localize(self.type.zone, in_summer).array
-        return self.to_array()
+        return self.to_times().array if self.type.is_time else self.to_array()
 
 
 def read_column(name: Hashable, values: Any) -> Column:
     """From a pandas Series or a one-dimensional array."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iubf":
-        return Column(ColumnType(name, "number", values.dtype), np.asarray(values))
+        values = np.asarray(values)
+        return Column(ColumnType(name, "number", values.dtype), values, exact=_if_large(values))
     series = pd.Series(values, dtype=values.dtype, copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
         labels = tuple(series.cat.categories.tolist())
-        kind = ColumnType(name, "label", is_category=True)
+        kind = ColumnType(name, "label", is_category=True, is_ordered=bool(series.cat.ordered))
         return Column(kind, series.cat.codes.to_numpy(), labels)
     code = series.dtype.kind
     inferred = pd.api.types.infer_dtype(series) if series.dtype == object else ""
     if code == "M" or inferred in ("date", "datetime"):
-        dates = pd.DatetimeIndex(series)
-        ticks = dates.tz_localize(None).as_unit("us").to_numpy().astype(np.int64)
-        kind = ColumnType(name, "date", np.dtype(np.int64), dates.tz)
-        return Column(kind, np.where(dates.isna(), np.nan, ticks))
-    if code == "m":
-        return read_column(name, pd.TimedeltaIndex(series).total_seconds().to_numpy())
+        zones = {getattr(moment, "tzinfo", None) for moment in series.dropna()} if inferred else ()
+        return _read_times(name, pd.DatetimeIndex(pd.to_datetime(series, utc=len(zones) > 1)))
+    if code == "m" or inferred == "timedelta":
+        return _read_times(name, pd.TimedeltaIndex(series))
     if code == "c":
         raise InputError(f"Column {name!r} holds complex numbers, which no tree model reads.")
     if code in "iubf" or inferred in _NUMERIC_OBJECTS or "decimal" in str(series.dtype):
         plain = {"integer": np.int64, "boolean": bool}.get(inferred, float)
         dtype = np.dtype(getattr(series.dtype, "numpy_dtype", plain) if code in "iubf" else plain)
-        return Column(ColumnType(name, "number", dtype), series.to_numpy(float, na_value=np.nan))
+        numbers, exact = series.to_numpy(float, na_value=np.nan), None
+        if dtype.kind in "iu" and 2**53 <= np.nanmax(np.abs(numbers), initial=0) < 2.0**64:
+            exact = series.to_numpy(np.uint64 if np.nanmin(numbers) >= 0 else np.int64, na_value=0)
+        return Column(ColumnType(name, "number", dtype), numbers, exact=exact)
     try:
         codes, distinct = pd.factorize(series, sort=True)
     except TypeError:  # lists and the like can still be told apart by how they print
@@ -158,6 +126,29 @@ def read_column(name: Hashable, values: Any) -> Column:
     uses_none = series.dtype == object and (codes < 0).any() and series.iloc[codes.argmin()] is None
     kind = ColumnType(name, "label", gap=None if uses_none else np.nan)
     return Column(kind, codes, tuple(distinct.tolist()))
+
+
+def _read_times(name: Hashable, times: Any) -> Column:
+    """From a DatetimeIndex or a TimedeltaIndex."""
+    kind = ColumnType(
+        name,
+        "date" if isinstance(times, pd.DatetimeIndex) else "duration",
+        np.dtype(np.int64),
+        getattr(times, "tz", None),
+        ticks_per_number=1000 if times.unit == "ns" else 1,
+    )
+    gaps = times.isna()
+    ticks = np.where(gaps, 0, (times if times.unit == "ns" else times.as_unit("us")).asi8)
+    numbers, rest = np.divmod(ticks, kind.ticks_per_number)
+    exact = ticks if rest.any() or _if_large(numbers) is not None else None
+    return Column(kind, np.where(gaps, np.nan, numbers), exact=exact)
+
+
+def _if_large(values: Array) -> Array | None:
+    """The values, if they are integers that a float64 may round."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8 or not len(values):
+        return None
+    return values if max(int(values.max()), -int(values.min())) >= 2**53 else None
 
 
 def fit_dtype(numbers: Array, dtype: np.dtype[Any]) -> Array:
@@ -182,10 +173,12 @@ def is_gap(value: Any) -> bool:
 
 
 def show(value: Any, digits: int = 6) -> str:
-    """A value as short text."""
+    """A value as short text. A date is on its own clock."""
     if is_gap(value):
         return "missing"
-    if isinstance(value, pd.Timestamp):
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        if getattr(value, "tzinfo", None) is not None:
+            value = value.tz_localize(None)  # type: ignore[union-attr]
         return str(value.floor("s")).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
         return (

@@ -1,14 +1,16 @@
 """Many slices at once: the bands of a column, and families of groups."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from fractions import Fraction
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from treeexplore.arrays import Array, count_below
-from treeexplore.data.column import ColumnType
+from treeexplore.data.column import Column, ColumnType
 from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.data.table import Table
@@ -23,6 +25,7 @@ class Bands:
     column: ColumnType
     labels: tuple[Hashable, ...] = ()
     edges: Array | None = None
+    given: tuple[Any, ...] = ()  # the user's own edges, which `edges` may round
 
     @classmethod
     def of(cls, profile: Profile, bins: Any, most_labels: int | None = None) -> "Bands":
@@ -33,15 +36,16 @@ class Bands:
             return cls(column, tuple(profile.labels[i] for i in common if profile.weights[i] > 0))
         if np.ndim(bins):
             edges = np.array([column.to_number(edge) for edge in bins])
-            if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
+            ticks = [column.to_ticks(edge) for edge in bins]
+            if len(edges) < 2 or not all(low < high for low, high in pairwise(ticks)):
                 raise InputError(f"The edges for {column.name!r} must be two or more, ascending.")
-            return cls(column, edges=edges)
+            return cls(column, edges=edges, given=tuple(bins))
         if not isinstance(bins, int | np.integer) or bins < 1:
             raise InputError(f"bins must be a positive integer or a list of edges, not {bins!r}.")
-        if len(profile.values) <= bins:
+        if len(profile.values) <= bins and not profile.is_rounded:
             return cls(column, tuple(map(column.to_value, profile.values)))
         inner = profile.quantiles(np.arange(1, bins) / bins)
-        inner = np.unique(np.maximum(inner, profile.values[1]))  # so the first band has rows
+        inner = np.unique(np.maximum(inner, profile.values[:2][-1]))  # so the first band has rows
         return cls(column, edges=np.concatenate([[-np.inf], inner, [np.inf]]))
 
     def __len__(self) -> int:
@@ -50,7 +54,14 @@ class Bands:
     def assign(self, table: Table) -> Array:
         """(rows,) each row's band, or -1."""
         column = table.column(table.position(self.column.name))
-        if self.edges is not None:
+        if self.edges is not None and self.column.is_whole and self._is_exact(column):
+            first, *inner, last = self._ticks()
+            ticks = column.ticks()
+            limits = np.iinfo(ticks.dtype)
+            starts = [max(start, limits.min) for start in inner if start <= limits.max]
+            band = np.searchsorted(np.array(starts, ticks.dtype), ticks, "right")
+            band[(ticks < first) | (ticks > last)] = -1
+        elif self.edges is not None:
             band = count_below(np.nextafter(self.edges[:-1], -np.inf), column.values) - 1
             band[column.values == -np.inf] = 0 if self.edges[0] == -np.inf else -1
             band[column.values > self.edges[-1]] = -1
@@ -68,12 +79,30 @@ class Bands:
             return [None]
         if self.edges is None:
             return [self.labels[band]]
+        if self.column.is_whole:
+            first, last = self._ticks()[band : band + 2]
+            ends = first, last - (band < len(self) - 2)
+            return tuple(self.column.from_ticks(t) if math.isfinite(t) else None for t in ends)
         low, high = self.edges[band : band + 2]
         if band < len(self) - 2:
             high = self.column.adjacent(high, -1)
         return tuple(
             self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high)
         )
+
+    def _is_exact(self, column: Column) -> bool:
+        return bool(self.given) or column.exact is not None
+
+    def _ticks(self) -> list[Any]:
+        """The first tick of each band, and the last of the last. Infinite at an open end."""
+        assert self.edges is not None
+        column = self.column
+        edges = [column.to_ticks(edge) for edge in self.given] or [
+            Fraction(edge) * column.ticks_per_number if math.isfinite(edge) else edge
+            for edge in self.edges.tolist()
+        ]
+        rounding = [*[math.ceil] * (len(edges) - 1), math.floor]
+        return [to(e) if math.isfinite(e) else e for to, e in zip(rounding, edges, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)

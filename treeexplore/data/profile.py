@@ -13,6 +13,7 @@ from treeexplore.arrays import Array, run_starts
 from treeexplore.data.column import Column, ColumnType
 
 MAX_VALUES = 1 << 14
+_TIE = 1e-12  # of the weight: breaks ties the same way whatever its scale and rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Profile:
     maximum: float = -np.inf
     missing: float = 0.0
     dropped_bits: int = 0
+    is_rounded: bool = False  # as large integers and nanoseconds are, so `values` are only near
 
     @classmethod
     def of(cls, column: Column, weights: Array | None = None) -> "Profile":
@@ -47,7 +49,8 @@ class Profile:
             values, weights = column.values[kept][order], weights[kept][order]
         maximum = float(values[-1]) if len(values) else -np.inf
         values, weights, dropped = _pool(values + np.float64(0), weights, 0)
-        return cls(column.type, values, weights, (), maximum, missing, dropped)
+        is_rounded = column.exact is not None
+        return cls(column.type, values, weights, (), maximum, missing, dropped, is_rounded)
 
     def __add__(self, other: "Profile") -> "Profile":
         missing = self.missing + other.missing
@@ -66,12 +69,13 @@ class Profile:
         least = max(self.dropped_bits, other.dropped_bits)
         values, weights, dropped = _pool(values[order], weights, least)
         maximum = max(self.maximum, other.maximum)
-        return Profile(self.type, values, weights, (), maximum, missing, dropped)
+        is_rounded = self.is_rounded or other.is_rounded
+        return Profile(self.type, values, weights, (), maximum, missing, dropped, is_rounded)
 
     def quantiles(self, shares: Array) -> Array:
         """Values of the column with about these shares of the weight below them."""
         below = np.cumsum(self.weights)
-        place = np.searchsorted(below, shares * below[-1], "right")
+        place = np.searchsorted(below, (shares + _TIE) * below[-1], "right")
         return np.asarray(np.append(self.values, self.maximum).take(place))
 
     def spread(self, n: int) -> Array:
@@ -114,7 +118,8 @@ def spread_positions(weights: Array, n: int) -> Array:
     heaviest = np.sort(weights)[::-1][:n]
     caps = (weights.sum() - np.cumsum(heaviest) + heaviest) / (n - np.arange(n))
     below = np.cumsum(np.minimum(weights, caps.min()))
-    picks = np.searchsorted(below, np.linspace(below[0], below[-1], n))
+    picks = np.searchsorted(below, np.linspace(below[0], below[-1], n) - _TIE * below[-1])
+    picks[-1] = len(weights) - 1 if n > 1 else picks[-1]
     return np.unique(np.minimum(picks, len(weights) - 1))
 
 

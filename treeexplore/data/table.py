@@ -169,11 +169,14 @@ def _to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
         levels = series.cat.get_categories().to_list() if ordered else None
         if levels and not isinstance(levels[0], str):
             values = np.array(series.to_list(), dtype=object)
-        return pd.Series(pd.Categorical(values, levels))
+        is_ordered = bool(nw.is_ordered_categorical(series))
+        return pd.Series(pd.Categorical(values, levels, is_ordered and ordered))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         moments: Any = pd.Series(
             series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         )
         return pd.Series(moments.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone))
-    column = pd.Series(series.to_numpy())
-    return column.astype("Int64") if dtype.is_integer() and series.null_count() else column
+    if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
+        values = series.fill_null(False if dtype == nw.Boolean else 0).to_numpy()
+        return pd.Series(pd.array(values)).mask(series.is_null().to_numpy())
+    return pd.Series(series.to_numpy())

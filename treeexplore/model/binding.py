@@ -183,7 +183,7 @@ def _first_fits(
             return not set(labels).isdisjoint(columns[i].labels)
         if columns[i].gaps.all():
             return features[i].categorical
-        if not all(map(is_number, labels)) or columns[i].type.kind == "date":
+        if not all(map(is_number, labels)) or columns[i].type.is_time:
             return False
         known = np.isin(columns[i].values[~columns[i].gaps], np.array(labels, dtype=float))
         return bool(known.any() if features[i].labels == labels else known.all())

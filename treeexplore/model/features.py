@@ -52,8 +52,10 @@ class Feature:
     def read(self, column: Column, *, as_codes: bool = False, check: bool = True) -> Array:
         """(rows,) the numbers or codes that the splits see, with NaN for missing."""
         name = column.type.name
-        if column.type.kind == "date":
-            raise InputError(f"Column {name!r} holds dates, but the model needs numbers there.")
+        if column.type.is_time:
+            raise InputError(
+                f"Column {name!r} holds {column.type.kind}s, but the model needs numbers there."
+            )
         by_label = (self.labels is not None or self.hasher) and not as_codes
         numbers = self._read_labels(column) if by_label else column.numbers()
         if self.missing_range is not None:
