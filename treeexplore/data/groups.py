@@ -14,6 +14,7 @@ from treeexplore.data.column import Column, ColumnType
 from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.data.table import Table
+from treeexplore.data.wording import bound_beside, short_edges
 from treeexplore.errors import InputError
 
 
@@ -46,6 +47,8 @@ class Bands:
             return cls(column, tuple(map(column.to_value, profile.values)))
         inner = profile.quantiles(np.arange(1, bins) / bins)
         inner = np.unique(np.maximum(inner, profile.values[:2][-1]))  # so the first band has rows
+        if not profile.is_rounded:
+            inner = short_edges(column, np.append(profile.values, profile.maximum), inner)
         return cls(column, edges=np.concatenate([[-np.inf], inner, [np.inf]]))
 
     def __len__(self) -> int:
@@ -83,12 +86,12 @@ class Bands:
             first, last = self._ticks()[band : band + 2]
             ends = first, last - (band < len(self) - 2)
             return tuple(self.column.from_ticks(t) if math.isfinite(t) else None for t in ends)
-        low, high = self.edges[band : band + 2]
-        if band < len(self) - 2:
-            high = self.column.adjacent(high, -1)
-        return tuple(
-            self.column.to_value(float(x)) if np.isfinite(x) else None for x in (low, high)
-        )
+        low, high = self.edges[band : band + 2].tolist()
+        first = self.column.to_value(low) if math.isfinite(low) else None
+        if not math.isfinite(high):
+            return first, None
+        is_last = band == len(self) - 2
+        return first, self.column.to_value(high) if is_last else bound_beside(self.column, high, -1)
 
     def _is_exact(self, column: Column) -> bool:
         return bool(self.given) or column.exact is not None

@@ -13,14 +13,21 @@ def node_means(nodes: Nodes) -> Array:
     return means
 
 
-def split_gain(nodes: Nodes, n_features: int) -> Array:
-    """(features,) the share of the variance between leaves that each feature's splits make."""
+def node_gain(nodes: Nodes, means: Array | None = None) -> Array:
+    """(nodes,) the variance between leaves that each split makes; 0 at a leaf."""
     splits = np.flatnonzero(nodes.feature >= 0)
     left, right = nodes.children.take(splits, axis=0).T
-    weight, means = nodes.sum_below(_training_weight(nodes)), node_means(nodes)
-    gain = ((means[left] - means[right]) ** 2).sum(axis=1) * weight[left] * weight[right]
-    gain /= weight[splits] * weight[nodes.starts[nodes.tree[splits]]]
-    totals = np.bincount(nodes.feature[splits], gain, n_features)
+    weight = nodes.sum_below(_training_weight(nodes))
+    means = node_means(nodes) if means is None else means
+    share = weight[left] * weight[right] / weight[splits] / weight[nodes.starts[nodes.tree[splits]]]
+    gain = np.zeros(nodes.n_nodes)
+    gain[splits] = share * ((means[left] - means[right]) ** 2).sum(axis=1)
+    return gain
+
+
+def split_gain(nodes: Nodes, n_features: int) -> Array:
+    """(features,) the share of that variance which each feature's splits make."""
+    totals = np.bincount(nodes.feature + 1, node_gain(nodes), n_features + 1)[1 : n_features + 1]
     return totals / (float(totals.sum()) or 1.0)
 
 
