@@ -1,14 +1,23 @@
 """The commands, and data files as people save them."""
 
+import gzip
 import io
 import json
+import os
 import re
+import subprocess
+import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from lightgbm import LGBMRegressor
+from lightgbm import Booster, LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import treeexplore as te
@@ -47,6 +56,21 @@ def csv(X, **options):
     return X.to_csv(index=False, **options)
 
 
+def noted(X, notes):
+    return X.assign(note=[notes.get(row, "ok") for row in range(len(X))])[["note", *X]]
+
+
+def printed(result):
+    status, out, err = result
+    assert (status, err) == (0, "")
+    return pd.read_csv(io.StringIO(out))
+
+
+def assert_predicts(curve, model, X, feature):
+    expected = [model.predict(X.assign(**{feature: x})).mean() for x in curve[feature]]
+    np.testing.assert_allclose(curve["value"], expected, rtol=1e-6)
+
+
 FILES = {
     "clean": csv,
     "with an index": lambda X: X.to_csv(),
@@ -63,6 +87,9 @@ FILES = {
     "minus signs": lambda X: csv(X).replace(",-", ",−"),
     "negatives in brackets": lambda X: re.sub(r",-([\d.e-]+)", r",(\1)", csv(X)),
     "trailing minus signs": lambda X: re.sub(r",-([\d.e-]+)", r",\1-", csv(X)),
+    "apostrophes": lambda X: csv(noted(X, {10: "'80s", 600: "'90s"})),
+    "quotes far down": lambda X: csv(noted(X, {len(X) - 2: 'a 24", or\n"two"'})),
+    "trailing separators": lambda X: csv(X).replace("\n", ",,\n", 40),
     "N/A": lambda X: csv(X, na_rep="N/A"),
     "thousands": lambda X: csv(X.assign(income=X["income"].map("{:,}".format, na_action="ignore"))),
 }
@@ -158,8 +185,17 @@ def test_a_model_without_names_and_dates_to_slice_on(run, wide, people, tmp_path
         (
             lambda X: csv(X).replace('"St Ives, Cambs"', "St Ives, Cambs"),
             ["--feature", "age"],
-            "more cells",
+            r"Line \d+ .* more cells",
         ),
+        (lambda X: csv(X[:9]) + "\n1,2\n", ["--feature", "age"], "Line 12 .* fewer cells"),
+        (
+            lambda X: csv(X[:9]) + '1,2,3,4,"5\n' + csv(X[:3]),
+            ["--feature", "age"],
+            "Line 11 .*quot",
+        ),
+        (lambda X: csv(X.assign(town="Oslo")), ["--feature", "age"], "'town' has no label"),
+        (csv, ["--feature", "age", "--encoding", "hex"], "no text encoding"),
+        (csv, ["--feature", "age", "--levels", "town=NA,Köln"], "'town'.*not listed"),
         (lambda X: csv(X[:0]), ["--feature", "age"], "at least one row"),
         (lambda X: csv(X).encode("cp1252"), ["--feature", "age"], "--encoding"),
     ],
@@ -170,6 +206,93 @@ def test_failure_is_one_line(run, table, saved, tmp_path, content, options, mess
     status, out, err = run("dependence", saved, tmp_path / "data.csv", *options)
     assert (status != 0, out, err.count("\n")) == (True, "", 1)
     assert re.search(message, err)
+
+
+def test_a_doubled_quote_is_one_quote_and_output_is_utf8(tmp_path):
+    labels = ['24" screen', '27" screen', "ноутбук"]
+    X = pd.DataFrame({"item": pd.Categorical(np.resize(labels, 300)), "x": np.arange(300.0)})
+    model = LGBMRegressor(n_estimators=5, verbose=-1).fit(X, X["item"].cat.codes)
+    model.booster_.save_model(tmp_path / "m.txt")
+    (tmp_path / "d.csv.gz").write_bytes(gzip.compress(csv(X).encode()))
+    words = ["dependence", tmp_path / "m.txt", tmp_path / "d.csv.gz", "--feature", "item"]
+    out = subprocess.check_output(
+        [sys.executable, "-m", "treeexplore", *words],
+        env={**os.environ, "PYTHONIOENCODING": "cp1252"},
+    )
+    curve = pd.read_csv(io.BytesIO(out))
+    assert curve["item"].tolist() == labels
+    np.testing.assert_allclose(curve["value"], model.predict(X[:3]))
+
+
+def clock_and_day(rows):
+    return pd.DataFrame({"hour": rows["at"].dt.hour, "day": rows["at"].dt.day_of_year})
+
+
+@pytest.mark.parametrize(
+    ("step", "zone", "unit", "form"),
+    [
+        (FunctionTransformer(clock_and_day), "America/New_York", "us", None),
+        (FunctionTransformer(clock_and_day), "Asia/Kolkata", "us", "%Y-%m-%dT%H:%M:%S%z"),
+        (FunctionTransformer(clock_and_day), None, "us", "%m/%d/%y %I:%M %p"),
+        (FunctionTransformer(clock_and_day), None, "us", "%d %b %Y %H:%M"),
+    ],
+)
+def test_dates_reach_a_pipeline_as_dates(run, tmp_path, step, zone, unit, form):
+    at = pd.date_range("2023-01-01", periods=600, freq="13h", tz=zone, unit=unit)
+    X = pd.DataFrame({"x": np.arange(600.0) % 7, "at": at})
+    steps = make_column_transformer((step, ["at"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor(max_depth=6, random_state=0))
+    model.fit(X, X["x"] * (at.hour + at.day_of_year / 20))
+    joblib.dump(model, tmp_path / "m.pkl")
+    (tmp_path / "d.csv").write_text(csv(X, date_format=form))
+    words = ("dependence", tmp_path / "m.pkl", tmp_path / "d.csv", "--allow-pickle")
+    assert_predicts(printed(run(*words, "--feature", "x", "--grid", "3")), model, X, "x")
+
+
+@pytest.mark.parametrize(
+    ("form", "days", "options", "expected"),
+    [
+        ("%d/%m/%Y", 90, ["--where", "day=01/02/2023.."], "2023-02-01"),
+        ("%m/%d/%Y", 90, ["--where", "day=01/02/2023.."], "2023-01-02"),
+        ("%m/%d/%Y", 90, ["--where", "day=31/01/2023.."], "not in mdy order"),
+        ("%Y-%m-%d", 90, ["--where", "day=01/02/2023.."], "--date-order"),
+        ("%Y-%m-%d", 90, ["--where", "day=01/02/2023..31/12/2023"], "2023-02-01"),
+        ("%d/%m/%Y", 9, ["--where", "day=2023-01-05.."], "--date-order"),
+        ("%d/%m/%Y", 9, ["--where", "day=05/01/2023..", "--date-order", "dmy"], "2023-01-05"),
+    ],
+)
+def test_a_typed_date_is_read_as_the_files_are(
+    run, table, saved, tmp_path, form, days, options, expected
+):
+    X = table.assign(day=np.resize(pd.date_range("2023", periods=days), len(table)))
+    (tmp_path / "d.csv").write_text(csv(X, date_format=form))
+    result = run("dependence", saved, tmp_path / "d.csv", "--feature", "age", "--grid=3", *options)
+    if expected.startswith("2023"):
+        rows = table[X["day"] >= expected]
+        assert_predicts(printed(result), Booster(model_file=saved), rows, "age")
+    else:
+        assert (result[0], expected in result[2]) == (1, True)
+
+
+def test_levels_settle_a_model_that_has_only_codes(run, tmp_path):
+    size = pd.Categorical(np.resize([3, 1, 2, 1], 400), [3, 1, 2])
+    X = pd.DataFrame({"size": size, "x": np.arange(400.0)})
+    model = XGBRegressor(n_estimators=5, enable_categorical=True).fit(X, X["x"] * size.codes)
+    document = json.loads(model.get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]  # as before XGBoost 3.1
+    (tmp_path / "m.json").write_text(json.dumps(document))
+    (tmp_path / "d.csv").write_text(csv(X))
+    words = ("dependence", tmp_path / "m.json", tmp_path / "d.csv", "--feature", "x", "--grid=3")
+    assert_predicts(printed(run(*words, "--levels", "Size=3,1,2")), model, X, "x")
+
+
+def test_a_rewritten_report_keeps_its_mode_and_its_link(table, saved, tmp_path):
+    private, link = tmp_path / "private.html", tmp_path / "link.html"
+    private.touch(mode=0o600)
+    link.symlink_to(private)
+    te.save_report(saved, table, link, columns=[])
+    assert (private.stat().st_mode & 0o777, link.is_symlink()) == (0o600, True)
+    assert private.read_text().startswith("<!doctype html>")
 
 
 def test_serve_names_a_faulty_file_and_leaves_no_server(tmp_path, capsys, monkeypatch):

@@ -1,15 +1,15 @@
 """From a CSV column's text to numbers, dates or the model's own labels."""
 
-import contextlib
-import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from treeexplore.app import dates
 from treeexplore.errors import InputError
+from treeexplore.model.features import Feature
 
 Cells = Any  # a pandas Series of stripped text
 
@@ -38,24 +38,30 @@ class Text:
             for point, pattern in _PATTERNS.items()
             if all(part.str.fullmatch(pattern).all() for part in (self.present[:50], self.present))
         ]
+        self.is_dated = not self.marks and dates.look_like_dates(self.present)
 
 
 @dataclass(frozen=True)
 class Notation:
-    """A file's decimal mark: None if no cell tells."""
+    """A file's decimal mark and its order of day and month: each None if no cell tells."""
 
-    point: str | None
+    point: str | None = None
+    date_order: str | None = None
 
-    @classmethod
-    def of(cls, columns: Iterable[Text], given: str | None) -> "Notation":
+    def completed_by(self, columns: Sequence[Text]) -> "Notation":
         marks = {text.marks[0] for text in columns if len(text.marks) == 1}
-        return cls(given or (marks.pop() if len(marks) == 1 else None))
+        dated = (text.present.drop_duplicates() for text in columns if text.is_dated)
+        return Notation(
+            self.point or (marks.pop() if len(marks) == 1 else None),
+            self.date_order or dates.order_of(dated),
+        )
 
 
 def read_cells(
-    text: Text, labels: Sequence[Hashable], notation: Notation, *, is_needed: bool
+    text: Text, labels: Sequence[Hashable], notation: Notation, feature: Feature | None
 ) -> Any:
-    """``labels`` are those that the model may know this column by."""
+    """``labels`` are those that the model may know this column by. ``feature`` is None for a
+    column that the model does not read."""
     texts = [label for label in labels if isinstance(label, str)]
     if not texts and text.marks:
         return _numbers(text, notation)
@@ -71,8 +77,12 @@ def read_cells(
             return _numbers(text, notation)
         if present.str.casefold().isin(["true", "false"]).all():
             return cells.str.casefold().map({"true": True, "false": False}).astype("boolean")
-        if not is_needed and (dates := _dates(present)) is not None:
-            return cells.map(dict(zip(present, dates, strict=True))).astype(dates.dtype)
+        if text.is_dated and not (feature and (feature.categorical or labels)):
+            try:
+                return _dates(text, notation)
+            except InputError:
+                if feature:  # any other column can still be sliced as labels
+                    raise
     values = {
         **dict(zip(present, present, strict=True)),
         **dict(zip(distinct[label.notna()], label.dropna(), strict=True)),
@@ -102,15 +112,16 @@ def _numbers(text: Text, notation: Notation) -> Any:
     return pd.Series(numbers.astype(int) if is_whole else numbers, cells.index)
 
 
-def _dates(present: Cells) -> Any:
-    """The dates, if the text reads as dates in only one way."""
-    if not present[:50].str.contains(r"\d{4}|\d[./-]\d+[./-]\d").all():
-        return None
-    readings: list[Any] = []
-    for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
-        with warnings.catch_warnings(), contextlib.suppress(ValueError):
-            warnings.simplefilter("ignore")
-            readings.append(pd.to_datetime(present, **options))
-        if readings and "format" in options:
-            break
-    return readings[0] if readings and readings[0].equals(readings[-1]) else None
+def _dates(text: Text, notation: Notation) -> Any:
+    distinct, name = text.present.drop_duplicates(), text.cells.name
+    order = notation.date_order or dates.order_of([distinct])
+    if order is None and (example := dates.first_ambiguous(distinct)):
+        raise InputError(
+            f"Column {name!r} has {example!r}, where the day or the month may come first. "
+            "Pass --date-order dmy or --date-order mdy."
+        )
+    try:
+        found = dates.read_dates(distinct, order)
+    except ValueError as error:
+        raise InputError(f"Column {name!r} cannot be read as dates: {error}") from error
+    return found.set_axis(distinct).reindex(text.cells).set_axis(text.cells.index)

@@ -2,6 +2,8 @@
 # ruff: noqa: PLC0415
 
 import argparse
+import codecs
+import io
 import os
 import sys
 import tempfile
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         options = _parser().parse_args(arguments)
         options.run(options)
@@ -51,7 +56,17 @@ def _parser() -> argparse.ArgumentParser:
         "--decimal", choices=".,", metavar="MARK", help="a CSV's decimal mark, if ambiguous"
     )
     files.add_argument(
-        "--encoding", choices=["utf-8", "utf-16", "latin-1"], default="utf-8", help="of a CSV"
+        "--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2023, if ambiguous"
+    )
+    files.add_argument(
+        "--encoding", type=_encoding, default="utf-8", help="of a CSV, such as cp1252 or utf-16"
+    )
+    files.add_argument(
+        "--levels",
+        action="append",
+        default=[],
+        metavar="COLUMN=A,B,C",
+        help="a category column's labels in the order of training, if MODEL has only codes",
     )
     scale = _Parser(add_help=False)
     scale.add_argument("--raw", action="store_true", help="the additive score, not the response")
@@ -59,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     server.add_argument("--port", type=int, metavar="N", help="default: any free port")
     server.add_argument("--no-browser", action="store_true", help="only print the URL")
     server.add_argument("--no-token", action="store_true", help="let anyone on this machine in")
+    server.add_argument("--url", help="where a reverse proxy shows the dashboard")
     server.add_argument("--theme", choices=["light", "dark"], default="light")
     server.add_argument(
         "--idle",
@@ -107,6 +123,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"there is no text encoding {name!r}") from None
+    return codecs.lookup(name).name
+
+
 def _files(options: argparse.Namespace) -> "Files":
     from treeexplore.app.inputs import Files
 
@@ -123,6 +147,7 @@ def _serve(options: argparse.Namespace, files: "Files | None" = None) -> None:
         token=not options.no_token,
         theme=options.theme,
         idle_seconds=options.idle,
+        public_url=options.url,
     )
 
 
@@ -144,7 +169,7 @@ def _report(options: argparse.Namespace) -> None:
         Path(path).expanduser().resolve() for path in (options.model, options.data)
     ):
         raise InputError(f"The report would overwrite its input {out}.")
-    study = study_of(_files(options).open())
+    study = study_of(_files(options).load().explorer())
     columns = options.column and [
         column_named(name, study.source.head.table.names) for name in options.column
     ]
@@ -154,13 +179,16 @@ def _report(options: argparse.Namespace) -> None:
 
 def _dependence(options: argparse.Namespace) -> None:
     from treeexplore.analyses.explorer import study_of
-    from treeexplore.app.inputs import column_named, typed_where
+    from treeexplore.app.inputs import column_named
     from treeexplore.app.output_files import spreadsheet_safe_csv
+    from treeexplore.app.typed_where import typed_where
 
-    explorer = _files(options).open()
+    loaded = _files(options).load()
+    explorer = loaded.explorer()
+    table = study_of(explorer).source.head.table
     result = explorer.dependence(
         tuple(column_named(name, explorer.features) for name in options.feature),
-        where=typed_where(options.where, study_of(explorer).source.head.table),
+        where=typed_where(options.where, table, loaded.notation.date_order),
         grid=options.grid,
         output="raw" if options.raw else "response",
         spread=options.spread,

@@ -1,38 +1,63 @@
 """A model file and a data file, as the commands take them."""
 
-from collections.abc import Hashable, Iterable
+import csv
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from treeexplore.adapters import open_model
+from treeexplore.adapters.base import Adapter, parts
 from treeexplore.analyses.explorer import Explorer
-from treeexplore.app.data_files import loose, read_table
-from treeexplore.data.table import Table
-from treeexplore.errors import InputError, NotAdditiveError
+from treeexplore.app.cell_values import Notation
+from treeexplore.app.csv_cells import loose
+from treeexplore.app.data_files import is_parquet, read_table
+from treeexplore.errors import InputError, NotAdditiveError, suggestion
+from treeexplore.model.features import Inputs
 from treeexplore.model.forest import Forest
+
+_UNIT_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: Forest | Adapter
+    table: pd.DataFrame
+    notation: Notation
+    options: dict[str, Any]  # for the Explorer
+
+    def explorer(self) -> Explorer:
+        return Explorer(self.model, self.table, **self.options)
 
 
 @dataclass(frozen=True)
 class Files:
+    """The fields are the commands' arguments, as typed."""
+
     model: str
     data: str
     allow_pickle: bool = False
     weight: str | None = None
+    levels: Sequence[str] = ()
     decimal: str | None = None
+    date_order: str | None = None
     encoding: str = "utf-8"
 
-    def open(self) -> Explorer:
+    def load(self) -> Loaded:
         model = open_model(self.model, allow_pickle=self.allow_pickle)
-        try:
-            inputs = (model if isinstance(model, Forest) else model.forest()).inputs
-        except NotAdditiveError:
-            assert not isinstance(model, Forest)
-            inputs = model.inputs()
-        table = read_table(
-            Path(self.data).expanduser(), inputs, decimal=self.decimal, encoding=self.encoding
-        )
-        return Explorer(model, table, self.weight and column_named(self.weight, table.columns))
+        path = Path(self.data).expanduser()
+        inputs = _inputs(model, with_labels=not is_parquet(path))
+        given = Notation(self.decimal, self.date_order)
+        table, notation = read_table(path, inputs, given, self.encoding)
+        for entry in self.levels:
+            _set_levels(table, entry)
+        if isinstance(model, Adapter) and not is_parquet(path):
+            _settle_time_units(table, model, inputs)
+        weight = self.weight and column_named(self.weight, table.columns)
+        return Loaded(model, table, notation, {"sample_weight": weight})
 
 
 def column_named(typed: str, names: Iterable[Hashable]) -> Hashable:
@@ -42,26 +67,75 @@ def column_named(typed: str, names: Iterable[Hashable]) -> Hashable:
     return matches[0] if len(matches) == 1 and typed not in names else typed
 
 
-def typed_where(entries: Iterable[str], table: Table) -> dict[Hashable, Any]:
-    """From arguments such as ``age=30..50`` and ``sex=Female,Male``."""
-    where: dict[Hashable, Any] = {}
-    for entry in entries:
-        typed, equals, text = entry.partition("=")
-        name = column_named(typed, table.names)
-        if not equals or name in where:
-            raise InputError(
-                f"--where takes COLUMN=LOW..HIGH or COLUMN=A,B, once a column, not {entry!r}."
-            )
-        column = table.column(table.position(name))
-        low, dots, high = text.partition("..")
-        labels = {str(label): label for label in column.labels}
-        if column.type.dtype.kind == "b":
-            labels = {"true": True, "false": False}
-        if text in labels or not dots:
-            parts = [text] if text in labels else map(str.strip, text.split(","))
-            where[name] = [
-                labels.get(str(column_named(part, labels)), part or None) for part in parts
-            ]
+def listed(text: str) -> list[str]:
+    """The values of ``A,B,C``. One that holds a comma is quoted, as in a CSV."""
+    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [""]
+
+
+def _inputs(model: Forest | Adapter, *, with_labels: bool) -> Inputs:
+    """The node table is built here only if it alone can say which labels an encoder knows."""
+    if isinstance(model, Forest):
+        return model.inputs
+    encodes = any(
+        hasattr(part, "steps") or getattr(part, "is_categorical_", None) is not None
+        for part in parts(model.model)
+    )
+    try:
+        return model.forest().inputs if with_labels and encodes else model.inputs()
+    except NotAdditiveError:
+        return model.inputs()
+
+
+def _set_levels(table: pd.DataFrame, entry: str) -> None:
+    """Makes a category column, from an argument such as ``size=10,20,30``."""
+    typed, equals, text = entry.partition("=")
+    name, wanted = column_named(typed, table.columns), listed(text)
+    if not equals or len(set(wanted)) < len(wanted):
+        raise InputError(f"--levels takes COLUMN=A,B,C with each level once, not {entry!r}.")
+    if name not in table:
+        raise InputError(f"--levels: there is no column {name!r}. {suggestion(name, table)}")
+    values = table[name].astype(object)
+    held = values.dropna().unique().tolist()
+    try:
+        if any(isinstance(value, str | bool) for value in held):
+            spelled = {str(value): value for value in held}
+            levels = [spelled.get(str(column_named(one, spelled)), one) for one in wanted]
         else:
-            where[name] = (low.strip() or None, high.strip() or None)
-    return where
+            levels = pd.to_numeric(pd.Series(wanted)).tolist()
+        if absent := [value for value in held if value not in levels]:
+            raise ValueError(f"it holds {absent[0]!r}, which is not listed")
+        table[name] = pd.Categorical(values, levels)
+    except ValueError as error:
+        raise InputError(f"--levels does not fit column {name!r}: {error}.") from error
+
+
+def _settle_time_units(table: pd.DataFrame, model: Adapter, inputs: Inputs) -> None:
+    """Gives each date column that the model reads the unit that it was trained in.
+
+    Text has no unit, yet a step that scales dates counts their ticks. In a wrong unit all dates
+    lie a thousandfold off, beyond every split, so that the model cannot tell them apart.
+    """
+    names = [feature.name for feature in inputs.features] if inputs.named else list(table)
+    if not set(names) <= set(table):
+        return  # the Explorer says which is absent
+    predict = getattr(model.model, "predict_proba", model.model.predict)
+    for name in (name for name in names if table[name].dtype.kind == "M"):
+        rows, answers = table[names][:: len(table) // _UNIT_ROWS + 1], {}
+        for unit in ("us", "ns", "ms", "s"):
+            try:
+                own = rows[name].dt.as_unit(unit, round_ok=False)
+                answers[unit] = [
+                    predict(rows.assign(**{str(name): dates}))
+                    for dates in (own, own.sample(frac=1, random_state=0).array)
+                ]
+            except (ValueError, TypeError):  # the unit cannot hold them, or the model refuses them
+                continue
+        if all(np.array_equal(pair, next(iter(answers.values()))) for pair in answers.values()):
+            continue
+        telling = [unit for unit, pair in answers.items() if not np.array_equal(*pair)]
+        if len(telling) != 1:
+            raise InputError(
+                f"The model's answer depends on the time unit of column {name!r}, which a CSV "
+                "does not record. Save the table as Parquet."
+            )
+        table[name] = table[name].dt.as_unit(telling[0])

@@ -19,7 +19,6 @@ from treeexplore.app.output_files import write_atomically
 from treeexplore.charts.ticks import multiples, round_step
 from treeexplore.compute.grids import n_cells
 from treeexplore.compute.shortcircuit import Shortcircuit
-from treeexplore.compute.sources import LocalSource
 from treeexplore.data.column import show
 from treeexplore.data.groups import Bands, Groups
 from treeexplore.data.profile import Profile
@@ -27,10 +26,8 @@ from treeexplore.errors import InputError
 from treeexplore.live.geometry import geometry
 from treeexplore.model.forest import Output
 from treeexplore.scripts import inline_json, packed, script, stylesheet
-from treeexplore.trace import colours, scene
-from treeexplore.trace.layout import lay_out
 from treeexplore.trace.members import Member
-from treeexplore.trace.splits import Splits
+from treeexplore.trace.static import static_state
 
 GRID_POINTS = 32
 N_BINS = 20
@@ -137,7 +134,13 @@ def _contents(study: Study, chosen: Sequence[Hashable] | None, output: Output) -
             "order": sorted(features, key=lambda feature: -effects[feature]),
             "shapes": {feature: shape.scene() for feature, shape in shapes.items()},
         },
-        "trace": member and _trace(member),
+        "trace": member
+        and static_state(
+            [member],
+            [binding.types[f].name for f in ranked],
+            least_rows=MIN_BIN_ROWS,
+            most_splits=TRACE_SPLITS,
+        ),
     }
 
 
@@ -183,29 +186,4 @@ def _column(bands: Bands, rows: Any, weights: Any, means: Any) -> dict[str, Any]
         "rows": [int(rows[own].sum()) for own in bins],
         "weights": [float(weights[own].sum()) for own in bins],
         "sums": packed([np.tensordot(weights[own], means[own], 1) for own in bins], "f8"),
-    }
-
-
-def _trace(member: Member) -> dict[str, Any]:
-    splits = Splits([member])
-    levels = scene.default_levels(splits, TRACE_SPLITS)
-    layout = lay_out(splits, splits.depth < levels)
-    by = colours.usual_colouring(splits)
-    is_local = isinstance(member.source, LocalSource)
-    rows = member.rows_at_nodes() if is_local else member.forest.cover
-    return {
-        "_marked": [],
-        "color": by,
-        "weight": "rows",
-        "opacity": 1,
-        "max_depth": levels,
-        "_order": splits.by_importance,
-        "_scene": scene.layout_scene(splits, layout),
-        "_colours": scene.colour_scene(colours.colour(splits, layout.split, by, None)),
-        "_rows": scene.rows_scene(
-            rows[splits.node[layout.split]], "rows" if is_local else "training weight"
-        ),
-        "_choices": {"colours": [by], "classes": [], "live": False},
-        "_diagram": {},
-        "_subgroups": {},
     }

@@ -1,5 +1,6 @@
 """The dashboard under Voila. Every visitor gets a kernel, and so a dashboard, of their own."""
 
+import html
 import json
 import os
 import secrets
@@ -15,6 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from treeexplore.app.inputs import Files
 from treeexplore.errors import InputError, TreeExploreError, require_extra
@@ -63,15 +65,32 @@ def page() -> Any:
     """What the served notebook shows."""
     from treeexplore.widgets.dashboard import Dashboard  # noqa: PLC0415 - only in the kernel
 
-    return Dashboard(Files(**json.loads(os.environ[_FILES_VARIABLE])).open())
+    try:
+        return Dashboard(Files(**json.loads(os.environ[_FILES_VARIABLE])).load().explorer())
+    except (TreeExploreError, OSError, MemoryError) as error:  # the files can change as we serve
+        print("The dashboard could not load its files.", str(error) or "Memory ran out.")
+        return None
 
 
 def serve(
-    files: Files, *, port: int | None, browser: bool, token: bool, theme: str, idle_seconds: int
+    files: Files,
+    *,
+    port: int | None,
+    browser: bool,
+    token: bool,
+    theme: str,
+    idle_seconds: int,
+    public_url: str | None,
 ) -> None:
-    """Runs until interrupted."""
+    """Runs until interrupted. ``public_url`` is where a reverse proxy shows the dashboard."""
     require_extra("voila", "voila")
     port, secret = _free_port(port), secrets.token_urlsafe(24) * token
+    url = (public_url or f"http://{HOST}:{port}").rstrip("/") + "/"
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname or address.query:
+        raise InputError(f"--url takes an address such as https://example.org/a/, not {url!r}.")
+    # Without a token, only the Host header tells us from a site whose name was pointed at us.
+    hosts = {"allow_remote_access": token, "local_hostnames": ["localhost", address.hostname]}
     with tempfile.TemporaryDirectory(prefix="treeexplore-") as name:
         folder = Path(name)
         paths = {
@@ -85,8 +104,12 @@ def serve(
             ),
             "JUPYTER_TOKEN": secret,  # not an argument, which other users of the machine could see
         }
-        command = [sys.executable, "-m", "voila", str(_write_site(folder)), "--no-browser"]
+        command = [sys.executable, "-m", "treeexplore.app.voila_server", str(_write_site(folder))]
         command += [
+            "--no-browser",
+            f"--base_url={address.path}",
+            "--server_url=/",  # the proxy strips the path: Voila's login works only at the root
+            f"--Voila.tornado_settings={hosts!r}",
             f"--port={port}",
             f"--theme={theme}",
             "--template=treeexplore",
@@ -99,9 +122,20 @@ def serve(
             f"--MappingKernelManager.cull_idle_timeout={idle_seconds}",
             f"--MappingKernelManager.cull_interval={max(1, idle_seconds // 10)}",
         ]
-        with _running(command, environment) as voila:
-            files.open()  # while Voila starts; a fault is one line here, and not a broken page
-            _attend(voila, port, f"http://{HOST}:{port}/" + f"?token={secret}" * token, browser)
+        url += f"?token={secret}" * token
+        with _running(command, environment, folder) as voila:
+            # While Voila starts; a fault is one line here, and not a broken page.
+            files.load().explorer()
+            _attend(voila, port, url, _write_link(folder, url) if browser else None)
+
+
+def _write_link(folder: Path, url: str) -> Path:
+    """A page in our private folder that leads to ``url``, to keep the token out of the browser's
+    command line, which every user of the machine can read."""
+    page = folder / "open.html"
+    page.touch(mode=0o600)
+    page.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(url)}">', "utf-8")
+    return page
 
 
 def _write_site(folder: Path) -> Path:
@@ -129,10 +163,11 @@ def _free_port(wanted: int | None) -> int:
 
 @contextmanager
 def _running(
-    command: list[str], environment: dict[str, str]
+    command: list[str], environment: dict[str, str], folder: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs in ``folder``, since Voila and Python load settings and code from where they start."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Voila is stopped too
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as voila:
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as voila:
         try:
             with suppress(KeyboardInterrupt):
                 yield voila
@@ -140,13 +175,13 @@ def _running(
             voila.terminate()
 
 
-def _attend(voila: "subprocess.Popen[bytes]", port: int, url: str, browser: bool) -> None:
+def _attend(voila: "subprocess.Popen[bytes]", port: int, url: str, link: Path | None) -> None:
     while voila.poll() is None and not _is_listening(port):
         time.sleep(0.05)
     if voila.poll() is None:
         print(f"The dashboard is at {url} (Ctrl-C stops it)", flush=True)
-        if browser:
-            webbrowser.open(url)
+        if link:
+            webbrowser.open(link.as_uri())
     if voila.wait():
         raise TreeExploreError(f"Voila stopped with status {voila.returncode}.")
 
