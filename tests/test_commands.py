@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import unicodedata
 
 import joblib
 import numpy as np
@@ -90,6 +91,7 @@ FILES = {
     "apostrophes": lambda X: csv(noted(X, {10: "'80s", 600: "'90s"})),
     "quotes far down": lambda X: csv(noted(X, {len(X) - 2: 'a 24", or\n"two"'})),
     "trailing separators": lambda X: csv(X).replace("\n", ",,\n", 40),
+    "accents apart, as from a Mac": lambda X: unicodedata.normalize("NFD", csv(X)),
     "N/A": lambda X: csv(X, na_rep="N/A"),
     "thousands": lambda X: csv(X.assign(income=X["income"].map("{:,}".format, na_action="ignore"))),
 }

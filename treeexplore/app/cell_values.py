@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from treeexplore.app import dates
+from treeexplore.app.csv_cells import folded
 from treeexplore.errors import InputError
 from treeexplore.model.features import Feature
 
@@ -66,11 +67,9 @@ def read_cells(
     if not texts and text.marks:
         return _numbers(text, notation)
     cells = text.cells
-    spelled = {label.strip().casefold(): label for label in texts} | {
-        label: label for label in texts
-    }
+    spelled = {folded(label): label for label in texts} | {label: label for label in texts}
     distinct = pd.Series(cells.unique(), dtype="string")
-    label = distinct.map(spelled).astype(object).fillna(distinct.str.casefold().map(spelled))
+    label = distinct.map(spelled).astype(object).fillna(distinct.map(folded).map(spelled))
     present = Text(distinct[label.isna()]).present
     if label.isna().all():
         if text.marks:

@@ -7,6 +7,7 @@ faster readers, which titles and mixed line ends need, drop surplus cells and pa
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -52,9 +53,14 @@ def read_csv(path: Path, inputs: Inputs, encoding: str) -> pd.DataFrame:
     return cells.set_axis(names, axis=1)
 
 
+def folded(text: str) -> str:
+    """Without differences of case, of outer spaces, or of how an accent is encoded."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
 def loose(name: Any) -> str:
     """A name without the differences that typing and LightGBM make."""
-    return re.sub(r"[\s_]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s_]+", "_", folded(str(name)))
 
 
 def _rows(lines: Iterable[str], separator: str, skipped: int, path: Path) -> Iterator[list[str]]:

@@ -104,12 +104,12 @@ def serve(
             ),
             "JUPYTER_TOKEN": secret,  # not an argument, which other users of the machine could see
         }
-        command = [sys.executable, "-m", "treeexplore.app.voila_server", str(_write_site(folder))]
+        notebook = _write_site(folder, {"Voila": {"tornado_settings": hosts}})
+        command = [sys.executable, "-m", "treeexplore.app.voila_server", str(notebook)]
         command += [
             "--no-browser",
             f"--base_url={address.path}",
             "--server_url=/",  # the proxy strips the path: Voila's login works only at the root
-            f"--Voila.tornado_settings={hosts!r}",
             f"--port={port}",
             f"--theme={theme}",
             "--template=treeexplore",
@@ -138,8 +138,9 @@ def _write_link(folder: Path, url: str) -> Path:
     return page
 
 
-def _write_site(folder: Path) -> Path:
+def _write_site(folder: Path, settings: dict[str, Any]) -> Path:
     contents = {
+        "voila.json": json.dumps(settings),
         "site/treeexplore.ipynb": json.dumps(_NOTEBOOK),
         "kernels/treeexplore/kernel.json": json.dumps(_KERNEL),
         "voila/templates/treeexplore/conf.json": json.dumps({"base_template": "lab"}),

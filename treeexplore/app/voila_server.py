@@ -29,6 +29,12 @@ class Renderer(NotebookRenderer):  # type: ignore[misc]
             self.log.error("A visitor's kernel failed: %s", error)
             yield _FAILED, None
 
+    async def _jinja_cell_generator(self, *arguments: Any) -> AsyncIterator[Any]:
+        async for cell in super()._jinja_cell_generator(*arguments):
+            if not cell.source:  # Voila's stand-in for a cell whose kernel died
+                raise RuntimeError("It died while it loaded the files.")
+            yield cell
+
 
 if __name__ == "__main__":
     voila.handler.NotebookRenderer = Renderer  # Voila has no setting for it
