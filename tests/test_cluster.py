@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from sklearn.ensemble import RandomForestRegressor
 
 import treeexplore as te
-from tests.oracle import assert_exact
+from tests.oracle import assert_exact, check
 from treeexplore import work
 from treeexplore.data.column import read_column
 from treeexplore.data.profile import Profile
@@ -143,3 +143,32 @@ def test_profiles_of_parts_merge_into_the_profile_of_the_whole():
     assert whole.dropped_bits > 0
     np.testing.assert_array_equal(merged.values, whole.values)
     assert_exact(merged.weights, whole.weights)
+
+
+def test_partitions_whose_columns_come_in_another_order(regressor, X):
+    rows = dd.from_pandas(X, npartitions=3).map_partitions(
+        lambda part: part[part.columns[::-1]] if part.index[0] > 0 else part,
+        meta=X,
+        enforce_metadata=False,
+    )
+    check(te.Explorer(regressor, rows).dependence("hours", grid=4), regressor, X)
+
+
+def test_a_pandas_mask_or_weights_go_by_the_index(regressor, X):
+    X = X.sample(frac=1, random_state=0)
+    rows, inside = dd.from_pandas(X, npartitions=4), X["age"] > 40
+    result = te.Explorer(regressor, rows, X["age"]).dependence("hours", where=inside, grid=4)
+    check(result, regressor, X[inside], X["age"][inside])
+    X.index //= 2
+    with pytest.raises(te.InputError, match="another order"):
+        te.Explorer(regressor, dd.from_pandas(X, npartitions=4), X["age"])
+    other = dd.from_pandas(inside.set_axis(inside.index + 5), npartitions=4)
+    with pytest.raises(te.InputError, match="same rows"):
+        te.Explorer(regressor, rows).dependence("hours", where=other)
+
+
+def test_it_works_after_a_restart(client, regressor, X):
+    explorer = te.Explorer(regressor, dd.from_pandas(X, npartitions=2))
+    explorer.dependence("age", grid=3)
+    client.restart()
+    check(explorer.dependence("hours", grid=3), regressor, X)

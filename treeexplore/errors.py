@@ -2,7 +2,10 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from types import ModuleType
 
@@ -73,3 +76,14 @@ def require_extra(module: str, extra: str) -> None:
 def import_extra(module: str, extra: str) -> ModuleType:
     require_extra(module, extra)
     return importlib.import_module(module)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide warnings that the user could not act on. The filters belong to the whole process, so
+    only the main thread may touch them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    with warnings.catch_warnings(action="ignore"):
+        yield

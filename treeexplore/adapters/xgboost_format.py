@@ -97,6 +97,7 @@ def read_document(document: Document, *, best_round_only: bool = False) -> Fores
         outputs=output_labels(n_outputs, (0, 1) if is_classifier and n_outputs == 1 else None),
         link=Link(link),
         is_classifier=is_classifier,
+        offset_replaces_intercept=True,
     )
 
 

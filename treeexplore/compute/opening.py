@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from treeexplore.adapters import open_model
 from treeexplore.adapters.self_check import self_check
 from treeexplore.compute.evaluator import Evaluator, Part
@@ -23,6 +25,8 @@ def open_source(
     X: Any,
     *,
     sample_weight: Any = None,
+    offset: Any = None,
+    y: Any = None,
     missing: str = "model",
     split: str = "rows",
     check: bool = True,
@@ -34,14 +38,17 @@ def open_source(
     opened = open_model(model, allow_pickle=allow_pickle)
     absent = opened.absent
     if is_dask(X):
-        from treeexplore.compute import cluster  # noqa: PLC0415 - imports Dask
+        from treeexplore.compute import cluster, partitions  # noqa: PLC0415 - they import Dask
 
-        head = cluster.first_rows(X, absent)
+        pieces = partitions.Partitions(X)
+        extras = {"sample_weight": sample_weight, "offset": offset, "y": y}
+        weight, shift, target = (v if np.isscalar(v) else None for v in extras.values())
+        head = make_part(pieces.sample(), weight, absent, offset=shift, target=target)
         evaluator = make_evaluator(opened, head, missing, check)
-        return cluster.DaskSource(evaluator, head, X, sample_weight, split)
+        return cluster.DaskSource(evaluator, head, pieces, split, extras)
     if split != "rows":
         raise InputError(f"split={split!r} shares out the work on a Dask collection; X is not one.")
-    part = make_part(X, sample_weight, absent)
+    part = make_part(X, sample_weight, absent, offset=offset, target=y)
     evaluator = make_evaluator(opened, part, missing, check)
     if part.weights is not None and not part.weights.any():
         raise InputError("sample_weight is zero for every row.")

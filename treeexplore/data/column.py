@@ -123,8 +123,10 @@ def read_column(name: Hashable, values: Any) -> Column:
         codes, distinct = pd.factorize(series, sort=True)
     except TypeError:  # lists and the like can still be told apart by how they print
         codes, distinct = pd.factorize(series.map(str, na_action="ignore"), sort=True)
-    uses_none = series.dtype == object and (codes < 0).any() and series.iloc[codes.argmin()] is None
-    kind = ColumnType(name, "label", gap=None if uses_none else np.nan)
+    kind = ColumnType(name, "label")
+    if series.dtype == object and (codes < 0).any():
+        is_none = [gap is None for gap in series.to_numpy()[codes < 0]]
+        kind = replace(kind, gap=None if is_none[0] else np.nan, has_two_gaps=len(set(is_none)) > 1)
     return Column(kind, codes, tuple(distinct.tolist()))
 
 

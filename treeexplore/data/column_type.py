@@ -33,6 +33,7 @@ class ColumnType:
     is_category: bool = False  # it has the category dtype, and so lists its own levels
     is_ordered: bool = False  # the order of those levels means something
     gap: float | None = np.nan  # among text, scikit-learn tells None from NaN
+    has_two_gaps: bool = False  # both of those
     ticks_per_number: int = 1  # 1000 for times in nanoseconds
 
     @property

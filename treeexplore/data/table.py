@@ -179,4 +179,5 @@ def _to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
     if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
         values = series.fill_null(False if dtype == nw.Boolean else 0).to_numpy()
         return pd.Series(pd.array(values)).mask(series.is_null().to_numpy())
-    return pd.Series(series.to_numpy())
+    values = series.to_numpy()
+    return pd.Series(values, dtype=values.dtype)  # text keeps None as its gap
