@@ -40,3 +40,20 @@ export function extent(values) {
   for (const value of values) [low, high] = [Math.min(low, value), Math.max(high, value)];
   return [low, high];
 }
+
+/**
+ * What `pack` in charts/wire.py was given, with each array as a Float64Array.
+ * @param {{tree?: any, numbers?: Packed}} message @returns {any} undefined for an empty message
+ */
+export function revive({ tree, numbers }) {
+  if (!numbers) return undefined;
+  const all = unpack(numbers);
+  /** @param {any} node @returns {any} */
+  const grow = (node) => {
+    if (node === null || typeof node !== "object") return node;
+    if (Array.isArray(node)) return node.map(grow);
+    if (node.$numbers) return all.subarray(...node.$numbers);
+    return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, grow(value)]));
+  };
+  return grow(tree);
+}

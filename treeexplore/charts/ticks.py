@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import ColumnType, show
@@ -10,6 +11,12 @@ from treeexplore.data.column import ColumnType, show
 DAY = 86_400e6  # dates are microseconds
 _DATE_STEPS = [s * 1e6 for s in (1, 5, 15, 60, 300, 900, 3600, 10_800, 21_600)]
 _DATE_STEPS += [days * DAY for days in (1, 2, 7, 14, 28, 91, 364)]
+_TIME_UNITS = ((86_400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"), (1e-3, "ms"))
+_STRIDES = {
+    "us": (1, 10, 100), "ms": (1, 10, 100, 500), "s": (1, 5, 15, 30), "m": (1, 5, 15, 30),
+    "h": (1, 3, 6, 12), "D": (1, 2, 7, 14), "M": (1, 2, 3, 6), "Y": (1, 2, 5, 10, 20, 50, 100, 1000),
+}  # fmt: skip
+_CALENDAR = [(unit, stride) for unit, strides in _STRIDES.items() for stride in strides]
 
 
 def round_step(least: float, *, is_date: bool = False) -> float:
@@ -32,23 +39,55 @@ def round_ticks(low: float, high: float, n: int, *, least_step: float = 0) -> Ar
     return multiples(step, math.ceil(low / step), math.floor(high / step))
 
 
-def axis_ticks(kind: ColumnType, low: float, high: float, n: int) -> list[tuple[float, str]]:
-    """Up to about ``n`` values of a column, with their text."""
-    if kind.kind != "date":
-        return [(x, short(x)) for x in round_ticks(low, high, n, least_step=kind.is_whole)]
-    first, last = (np.datetime64(int(x), "us") for x in (low, high))
-    for unit in ("Y", "M", "D", "m", "s", "ms", "us"):
-        moments = np.arange(first.astype(f"M8[{unit}]") + 1, last.astype(f"M8[{unit}]") + 1)
-        if len(moments) >= 2:
+def time_unit(kind: ColumnType, low: float, high: float) -> tuple[float, str]:
+    """For a range of durations, a handy unit in the column's own numbers, and its name."""
+    if not isinstance(kind.to_value(0), pd.Timedelta):
+        return 1.0, ""
+    second = kind.to_number(pd.Timedelta(seconds=1))
+    units = [(second * seconds, name) for seconds, name in _TIME_UNITS]
+    return next((unit for unit in units if max(-low, high) >= 3 * unit[0]), units[-1])
+
+
+def axis_ticks(
+    kind: ColumnType, low: float, high: float, n: int, unit: float | None = None
+) -> list[tuple[float, str]]:
+    """Up to about ``n`` values of a column, with their text. Durations count in ``unit``, which
+    the axis's title names; without one, each tick names its own."""
+    if kind.kind == "date":
+        return _date_ticks(kind, low, high, n)
+    unit, name = (unit, "") if unit else time_unit(kind, low, high)
+    ticks = round_ticks(low / unit, high / unit, n, least_step=kind.is_whole / unit)
+    return [(x * unit, f"{short(x)} {name}".rstrip()) for x in ticks.tolist()]
+
+
+def _date_ticks(kind: ColumnType, low: float, high: float, n: int) -> list[tuple[float, str]]:
+    """On the calendar and the clock of the column's own zone."""
+    first, last = (kind.to_value(x).tz_localize(None).to_datetime64() for x in (low, high))
+    for unit, stride in _CALENDAR:
+        begin, end = (int(t.astype(f"M8[{unit}]").astype(np.int64)) for t in (first, last))
+        if (end - begin) / stride <= n:
             break
-    moments = moments[:: 1 + len(moments) // n]
-    return [
-        (float(m.astype("M8[us]").astype(np.int64)), str(m).rpartition("T")[2]) for m in moments
-    ]
+    origin = 1970 * (unit == "Y")
+    counts = np.arange(-(-(begin + origin) // stride) * stride - origin, end + 1, stride)
+    moments = pd.DatetimeIndex(counts.astype(f"M8[{unit}]").astype("M8[us]"))
+    if kind.zone is not None:  # an hour that a change of the clocks skips or repeats gets no tick
+        moments = moments.tz_localize(kind.zone, ambiguous="NaT", nonexistent="NaT").dropna()
+    ticks = [(kind.to_number(moment), _date_text(moment, unit)) for moment in moments]
+    return [tick for tick in ticks if low <= tick[0] <= high]
+
+
+def _date_text(moment: pd.Timestamp, unit: str) -> str:
+    if unit in "YM":
+        return moment.strftime("%Y" if unit == "Y" else "%b %Y")
+    if moment == moment.normalize():
+        return f"{moment.day} {moment:%b %Y}"
+    if unit in ("ms", "us"):
+        return moment.strftime("%M:%S.%f").removesuffix("000")
+    return moment.strftime("%H:%M:%S" if unit == "s" else "%H:%M")
 
 
 def short(number: float) -> str:
     for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= max(unit, 1e4) and number % (unit / 10) == 0:
             return f"{number / unit:g}{suffix}"
-    return show(float(number))
+    return show(float(number), 12)

@@ -1,0 +1,245 @@
+"""One feature's axis as every painter draws it. It is the same for all slices and outputs."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from treeexplore.arrays import Array
+from treeexplore.charts.ticks import DAY, axis_ticks, multiples, round_step, time_unit
+from treeexplore.compute.grids import GridAxis
+from treeexplore.data.column import Column, ColumnType, is_gap, is_number, show
+from treeexplore.data.profile import Profile
+
+N_BINS = 48  # at most
+
+
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """A row of cells, each of which shows the value at one grid point.
+
+    ``"steps"``: the curve is known to be flat on each ``(start, end]``. ``"points"``: it is known
+    only where ``start == end``, and straight lines join those. ``"categories"``: a dot each.
+    """
+
+    axis: GridAxis
+    title: str
+    kind: Literal["steps", "points", "categories"]
+    cells: Array  # (cells,) positions in the grid
+    starts: Array  # (cells,) in the column's own numbers
+    ends: Array
+    missing: int | None  # the position of NaN in a numeric grid, which is drawn aside
+    view: tuple[float, float]  # leaves out thin tails that would squeeze the rest
+    bar_edges: Array  # (bars,) from the lowest row to the highest; the last bar is of the gaps
+    bars: Array  # (bars,) the weight of all rows
+    share: Array  # (points,) of all rows
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, axis: GridAxis) -> "Ruler":
+        profile = axis.profile or Profile(axis.column.type, np.zeros(0), np.zeros(0))
+        is_flag = axis.column.type.dtype.kind == "b"
+        if axis.is_categorical or is_flag or not len(axis.ascending):
+            return _of_categories(axis, profile)
+        return _of_numbers(axis, profile)
+
+    @property
+    def n_bars(self) -> int:
+        return len(self.bars)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """As far as one can zoom out."""
+        return min(self.starts[0], self.view[0]), max(self.ends[-1], self.view[1])
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether categories have an order of their own."""
+        if getattr(self.axis.column.type, "is_ordered", False):
+            return True
+        return all(is_number(point) for point in self.axis.points.tolist())
+
+    @cached_property
+    def unit(self) -> tuple[float, str]:
+        """The length of 1 on the axis in the column's own numbers, and the axis's title."""
+        if self.kind == "categories":
+            return 1.0, self.title
+        length, name = time_unit(self.axis.column.type, *self.view)
+        return length, f"{self.title} ({name})" if name else self.title
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """(cells,) in words."""
+        kind = self.axis.column.type
+        if self.kind == "categories":
+            return [show(point, 12) for point in self.axis.points.tolist()]
+        if self.kind == "points":
+            return [show(kind.to_value(x)) for x in self.starts.tolist()]
+        assert self.axis.staircase is not None
+        _, lows, highs = self.axis.staircase
+        return [_step_label(kind, *ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)]
+
+    def ticks(self, low: float, high: float, n: int) -> list[tuple[float, str]]:
+        return axis_ticks(self.axis.column.type, low, high, n, self.unit[0])
+
+    def polyline(self, values: Array) -> tuple[Array, Array]:
+        """The (vertices,) x and (..., vertices) y of a numeric feature's (..., points) values."""
+        if self.kind == "points":
+            return self.starts, values[..., self.cells]
+        return np.column_stack([self.starts, self.ends]).ravel(), values[..., self.cells.repeat(2)]
+
+    def visible(self) -> Array:
+        """The positions in the grid whose values decide the picture within the view."""
+        if self.kind == "categories":
+            return self.cells
+        first = max(0, int(np.searchsorted(self.starts, self.view[0], "right")) - 1)
+        last = int(np.searchsorted(self.ends, self.view[1]))
+        return np.append(self.cells[first : last + 1], [self.missing] * (self.missing is not None)).astype(int)
+
+    def bar_of(self, column: Column) -> Array:
+        """(rows,) the bar of each value. Categories that the grid lacks share the last bar."""
+        if self.kind == "categories":
+            return np.asarray(replace(self.axis, is_categorical=True).locate(column) % self.n_bars)
+        bar = np.searchsorted(self.bar_edges[1:-1], column.values)
+        bar[column.gaps] = self.n_bars - 1
+        return bar
+
+    def by_support(self) -> "Ruler":
+        """With bars made of whole grid cells, which ``bars_from`` can then fill exactly."""
+        if self.kind == "categories":
+            return self
+        bounds = self.ends[:-1] if self.kind == "steps" else np.nextafter(self.starts[1:], -np.inf)
+        nearest = np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds))) if len(bounds) else []
+        inner = bounds[np.unique(np.round(nearest).astype(int))]
+        edges = np.r_[self.extent[0], inner, self.extent[1]]
+        coarse = replace(self, bar_edges=edges, bars=np.zeros(len(edges)))
+        return replace(coarse, bars=coarse.bars_from(self.share * self.bars.sum()))
+
+    def bars_from(self, support: Array) -> Array:
+        """(bars,) from the (points,) weight at each grid point."""
+        return np.bincount(self.bar_of(self.axis.column), support, self.n_bars)
+
+    def centered(self, values: Array) -> Array:
+        """(..., points) less their mean over all rows."""
+        return np.asarray(values - (values @ self.share)[..., None])
+
+    def effect(self, values: Array) -> float:
+        """The highest less the lowest value where there are rows."""
+        return float(np.ptp(values[self.share > 0]))
+
+
+def _shares(weights: Array) -> Array:
+    weights = weights if weights.any() else np.ones(len(weights))
+    return np.asarray(weights / weights.sum())
+
+
+def _of_categories(axis: GridAxis, profile: Profile) -> Ruler:
+    weight = dict(zip(profile.labels or profile.values.tolist(), profile.weights, strict=True))
+    points = axis.column.values if axis.column.type.kind == "date" else axis.points
+    bars = np.array([profile.missing if is_gap(p) else weight.pop(p, 0.0) for p in points.tolist()])
+    n, left_out = len(bars), [w for w in weight.values() if w > 0]
+    n_labels = n - int(axis.column.gaps.sum())
+    notes = [f"{n_labels:,} of {n_labels + len(left_out):,} categories"] * bool(left_out)
+    places = np.arange(n)
+    return Ruler(
+        axis,
+        axis.title,
+        "categories",
+        cells=places,
+        starts=places - 0.5,
+        ends=places + 0.5,
+        missing=None,
+        view=(-0.5, n - 0.5),
+        bar_edges=np.zeros(0),
+        bars=np.append(bars, sum(left_out)),
+        share=_shares(bars),
+        notes=tuple(notes),
+    )
+
+
+def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
+    kind, cells = axis.column.type, axis.ascending
+    starts = ends = axis.column.values[cells].astype(float)
+    low, high = starts[0], ends[-1]
+    has_rows = bool(len(profile.values))
+    if has_rows and not axis.is_given:
+        low, high = profile.usual_range()
+    edges = _round_bins(kind, low, high, profile.values)
+    view = (float(edges[0]), float(edges[-1]))
+    first = min(starts[0], profile.values[0]) if has_rows else starts[0]
+    last = max(ends[-1], profile.maximum)
+    edges = np.r_[_beyond(view, first, 0), edges, _beyond(view, last, 1)]
+    notes = ["infinite points are not drawn"] * bool(np.isinf(axis.column.values).any())
+    if axis.staircase is not None:
+        cells, starts, ends = axis.staircase
+        reach = view if axis.is_given else edges[[0, -1]]
+        starts, ends = starts.clip(*reach), ends.clip(*reach)
+    elif axis.steps is not None and axis.cuts is not None:
+        n_met = len(np.unique(np.searchsorted(axis.cuts, starts)))
+        notes.append(f"{n_met:,} of {max(n_met, len(axis.steps.points)):,} steps")
+    else:
+        notes.append(f"{len(cells):,} points joined by lines" if len(cells) > 1 else "1 point")
+    gaps = np.flatnonzero(axis.column.gaps)
+    weights = np.bincount(axis.locate(Column(kind, profile.values)), profile.weights, len(axis)) * 1.0
+    weights[gaps[:1]] = profile.missing
+    bars = np.bincount(np.searchsorted(edges[1:-1], profile.values), profile.weights, len(edges) - 1)
+    return Ruler(
+        axis,
+        axis.title,
+        "points" if axis.staircase is None else "steps",
+        cells=cells,
+        starts=starts,
+        ends=ends,
+        missing=int(gaps[0]) if len(gaps) else None,
+        view=view,
+        bar_edges=edges,
+        bars=np.append(bars, profile.missing),
+        share=_shares(weights),
+        notes=tuple(notes),
+    )
+
+
+def _round_bins(kind: ColumnType, low: float, high: float, values: Array) -> Array:
+    """The edges of equal bins that cover the range. They are round, so none is a row's own value.
+
+    Whole numbers and whole days lie in the middle of equally many places in each bin.
+    """
+    unit = time_unit(kind, low, high)[0]
+    grain = DAY if kind.kind == "date" else unit
+    is_grainy = len(values) and not (np.r_[values, low, high] % grain).any()
+    low, high, grain = low / unit, high / unit, grain / unit * bool(is_grainy)
+    least = (high - low) / N_BINS or grain or abs(low) / 100 or 1.0
+    least = max(least, grain, 1e-12 * max(-low, high))
+    step = round_step(least, is_date=kind.kind == "date")
+    first, last = math.floor((low + grain / 2) / step), math.ceil((high + grain / 2) / step)
+    return np.asarray((multiples(step, first, max(last, first + 1)) - grain / 2) * unit)
+
+
+def _beyond(view: tuple[float, float], value: float, side: int) -> float:
+    """A round distance past one side of the view that takes in the value, or else that side."""
+    distance, width = (value - view[side]) * (2 * side - 1), view[1] - view[0]
+    if distance <= 0:
+        return view[side]
+    step = round_step(max(distance, width) / 10)
+    return float(view[side] + (2 * side - 1) * step * math.ceil(distance / step))
+
+
+def _step_label(kind: ColumnType, low: float, high: float) -> str:
+    """The first and the last value on the step."""
+    first, last = (
+        "" if math.isinf(x) else _text(kind.to_value(x))
+        for x in (
+            low if math.isinf(low) or not kind.is_whole else float(kind.adjacent(low, 1)),
+            high if math.isinf(high) or not kind.is_whole else math.floor(high),
+        )
+    )
+    if first and last:
+        return first if first == last else f"{first} to {last}"
+    return f"from {first}" if first else f"up to {last}" if last else "any value"
+
+
+def _text(value: object) -> str:
+    return show(value.round("ms") if isinstance(value, pd.Timedelta) else value)
