@@ -64,8 +64,7 @@ export function chartCard(key, options) {
     "figure",
     { className: "treeexplore-chart" },
     element("figcaption", {}, options.heading ?? title, zoomer, opener),
-    stage,
-    element("div", {}, notes, numbers),
+    element("div", {}, stage, notes, numbers),
   );
   node.dataset.key = key;
 

@@ -34,7 +34,9 @@ class Side:
         if self.ruler.kind == "categories":
             return list(zip(middles.tolist(), self.labels, strict=True))
         gaps = [(float(middles[-1]), "missing")] * (self.ruler.missing is not None)
-        found = self._stretched_ticks(n) if self.is_stretched else self.ruler.ticks(*self.ruler.view, n)
+        # On a stretched side, ever less round numbers fill whatever room is left.
+        counts = (2, 5, 10, 25, 50, 100, 250) if self.is_stretched else (n,)
+        found = [tick for count in counts for tick in self.ruler.ticks(*self.ruler.view, count)]
         ticks: list[tuple[float, str]] = []
         for tick in gaps + found:
             places = self.place(np.array([x for x, _ in [tick, *ticks]]))
@@ -50,16 +52,6 @@ class Side:
         edges = ruler.bar_edges.clip(*ruler.view)
         inside = np.where(np.diff(edges) > 0, (edges[1:] + edges[:-1]) / 2, np.nan)
         return np.append(inside, np.nan if ruler.missing is None else middles[-1])
-
-    def _stretched_ticks(self, n: int) -> list[tuple[float, str]]:
-        """The roundest number in each of ``n`` equal parts of the side."""
-        last = self.place(np.array([self.ruler.view[1]]))[0]
-        bounds = np.interp(np.linspace(0, last, n + 1), self.places, self.knots)
-        options = (
-            self.ruler.ticks(low, high, 1) or self.ruler.ticks(low, high, 4)
-            for low, high in zip(bounds[:-1], bounds[1:], strict=True)
-        )
-        return [found[0] for found in options if found]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +137,11 @@ def _side(ruler: Ruler, means: Array) -> Side:
     if ruler.missing is not None:
         end = high + MISSING_WIDTH * (high - low)
         edges[-1] = high
-        cells, edges, labels = np.append(cells, ruler.missing), np.r_[edges, end], [*labels, "missing"]
+        cells, edges, labels = (
+            np.append(cells, ruler.missing),
+            np.r_[edges, end],
+            [*labels, "missing"],
+        )
         knots, places = np.r_[knots, end], np.r_[places * 0.93, 1]
     return Side(ruler, cells, edges, labels, knots, places, is_stretched)
 

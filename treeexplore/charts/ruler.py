@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from treeexplore.arrays import Array
 from treeexplore.charts.ticks import DAY, axis_ticks, multiples, round_step, time_unit
@@ -58,7 +57,7 @@ class Ruler:
     @property
     def is_ordered(self) -> bool:
         """Whether categories have an order of their own."""
-        if getattr(self.axis.column.type, "is_ordered", False):
+        if self.axis.column.type.is_ordered or self.axis.column.type.is_time:
             return True
         return all(is_number(point) for point in self.axis.points.tolist())
 
@@ -80,7 +79,9 @@ class Ruler:
             return [show(kind.to_value(x)) for x in self.starts.tolist()]
         assert self.axis.staircase is not None
         _, lows, highs = self.axis.staircase
-        return [_step_label(kind, *ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)]
+        return [
+            _step_label(kind, *ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)
+        ]
 
     def ticks(self, low: float, high: float, n: int) -> list[tuple[float, str]]:
         return axis_ticks(self.axis.column.type, low, high, n, self.unit[0])
@@ -97,7 +98,9 @@ class Ruler:
             return self.cells
         first = max(0, int(np.searchsorted(self.starts, self.view[0], "right")) - 1)
         last = int(np.searchsorted(self.ends, self.view[1]))
-        return np.append(self.cells[first : last + 1], [self.missing] * (self.missing is not None)).astype(int)
+        return np.append(
+            self.cells[first : last + 1], [self.missing] * (self.missing is not None)
+        ).astype(int)
 
     def bar_of(self, column: Column) -> Array:
         """(rows,) the bar of each value. Categories that the grid lacks share the last bar."""
@@ -112,7 +115,9 @@ class Ruler:
         if self.kind == "categories":
             return self
         bounds = self.ends[:-1] if self.kind == "steps" else np.nextafter(self.starts[1:], -np.inf)
-        nearest = np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds))) if len(bounds) else []
+        nearest = (
+            np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds))) if len(bounds) else []
+        )
         inner = bounds[np.unique(np.round(nearest).astype(int))]
         edges = np.r_[self.extent[0], inner, self.extent[1]]
         coarse = replace(self, bar_edges=edges, bars=np.zeros(len(edges)))
@@ -138,7 +143,7 @@ def _shares(weights: Array) -> Array:
 
 def _of_categories(axis: GridAxis, profile: Profile) -> Ruler:
     weight = dict(zip(profile.labels or profile.values.tolist(), profile.weights, strict=True))
-    points = axis.column.values if axis.column.type.kind == "date" else axis.points
+    points = axis.column.values if axis.column.type.is_time else axis.points
     bars = np.array([profile.missing if is_gap(p) else weight.pop(p, 0.0) for p in points.tolist()])
     n, left_out = len(bars), [w for w in weight.values() if w > 0]
     n_labels = n - int(axis.column.gaps.sum())
@@ -166,7 +171,8 @@ def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
     low, high = starts[0], ends[-1]
     has_rows = bool(len(profile.values))
     if has_rows and not axis.is_given:
-        low, high = profile.usual_range()
+        is_short = kind.is_whole and profile.maximum - profile.values[0] <= N_BINS / 2
+        low, high = (profile.values[0], profile.maximum) if is_short else profile.usual_range()
     edges = _round_bins(kind, low, high, profile.values)
     view = (float(edges[0]), float(edges[-1]))
     first = min(starts[0], profile.values[0]) if has_rows else starts[0]
@@ -183,9 +189,13 @@ def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
     else:
         notes.append(f"{len(cells):,} points joined by lines" if len(cells) > 1 else "1 point")
     gaps = np.flatnonzero(axis.column.gaps)
-    weights = np.bincount(axis.locate(Column(kind, profile.values)), profile.weights, len(axis)) * 1.0
+    weights = (
+        np.bincount(axis.locate(Column(kind, profile.values)), profile.weights, len(axis)) * 1.0
+    )
     weights[gaps[:1]] = profile.missing
-    bars = np.bincount(np.searchsorted(edges[1:-1], profile.values), profile.weights, len(edges) - 1)
+    bars = np.bincount(
+        np.searchsorted(edges[1:-1], profile.values), profile.weights, len(edges) - 1
+    )
     return Ruler(
         axis,
         axis.title,
@@ -208,6 +218,7 @@ def _round_bins(kind: ColumnType, low: float, high: float, values: Array) -> Arr
     Whole numbers and whole days lie in the middle of equally many places in each bin.
     """
     unit = time_unit(kind, low, high)[0]
+    (low, high), values = kind.on_clock([low, high]), kind.on_clock(values)
     grain = DAY if kind.kind == "date" else unit
     is_grainy = len(values) and not (np.r_[values, low, high] % grain).any()
     low, high, grain = low / unit, high / unit, grain / unit * bool(is_grainy)
@@ -215,7 +226,7 @@ def _round_bins(kind: ColumnType, low: float, high: float, values: Array) -> Arr
     least = max(least, grain, 1e-12 * max(-low, high))
     step = round_step(least, is_date=kind.kind == "date")
     first, last = math.floor((low + grain / 2) / step), math.ceil((high + grain / 2) / step)
-    return np.asarray((multiples(step, first, max(last, first + 1)) - grain / 2) * unit)
+    return kind.from_clock((multiples(step, first, max(last, first + 1)) - grain / 2) * unit)
 
 
 def _beyond(view: tuple[float, float], value: float, side: int) -> float:
@@ -229,17 +240,8 @@ def _beyond(view: tuple[float, float], value: float, side: int) -> float:
 
 def _step_label(kind: ColumnType, low: float, high: float) -> str:
     """The first and the last value on the step."""
-    first, last = (
-        "" if math.isinf(x) else _text(kind.to_value(x))
-        for x in (
-            low if math.isinf(low) or not kind.is_whole else float(kind.adjacent(low, 1)),
-            high if math.isinf(high) or not kind.is_whole else math.floor(high),
-        )
-    )
+    ends = np.floor([low + 1, high]).tolist() if kind.is_whole else [low, high]
+    first, last = ("" if math.isinf(x) else show(kind.to_value(x)) for x in ends)
     if first and last:
         return first if first == last else f"{first} to {last}"
     return f"from {first}" if first else f"up to {last}" if last else "any value"
-
-
-def _text(value: object) -> str:
-    return show(value.round("ms") if isinstance(value, pd.Timedelta) else value)

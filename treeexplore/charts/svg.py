@@ -26,7 +26,9 @@ def to_svg(chart: Curves, width: int = 320, height: int = 180) -> str:
     parts.append(_text(0, 9, title, "start", 'font-size="12" font-weight="600"'))
     captions = [(chart.y_title, "currentColor")] * bool(chart.y_title)
     if len(chart.lines) > 1:
-        captions += [(f"— {k.entry}", c.light) for k, c in zip(chart.lines, chart.colours, strict=True)]
+        captions += [
+            (f"— {k.entry}", c.light) for k, c in zip(chart.lines, chart.colours, strict=True)
+        ]
     for text, colour in captions + [(note, "currentColor") for note in chart.remarks()]:
         bottom += _LINE_HEIGHT
         parts.append(_text(0, bottom, text, "start", f'style="color:{colour}" opacity=".75"'))
@@ -52,7 +54,9 @@ def _lines(
 
     parts = []
     for y in round_ticks(*y_range, 4):
-        parts.append(f'<rect x="{left}" y="{up(y):.1f}" width="{width - left}" height=".5" {_FAINT}/>')
+        parts.append(
+            f'<rect x="{left}" y="{up(y):.1f}" width="{width - left}" height=".5" {_FAINT}/>'
+        )
         parts.append(_text(left - 5, float(up(y)), short(y), "end"))
     for tick, text in ruler.ticks(*ruler.view, 3 if ruler.axis.column.type.kind == "date" else 5):
         parts.append(_text(float(across(np.array(tick))), floor + 9, text))
@@ -70,10 +74,15 @@ def _lines(
     if ruler.missing is not None:
         bar = MISSING_WIDTH * (right - left)
         box = f'x="{aside - bar / 2:.1f}" y="{floor - 16 * gaps:.1f}" width="{bar:.1f}"'
-        parts += [f'<rect {box} height="{16 * gaps:.1f}" {_FAINT}/>', _text(aside, floor + 9, "missing")]
+        parts += [
+            f'<rect {box} height="{16 * gaps:.1f}" {_FAINT}/>',
+            _text(aside, floor + 9, "missing"),
+        ]
     # An inner <svg> clips to the view.
     window = f'x="{left}" width="{right - left}" height="{height}"'
-    parts.append(f'<svg {window} viewBox="{left} 0 {right - left} {height}">{"".join(inside)}</svg>')
+    parts.append(
+        f'<svg {window} viewBox="{left} 0 {right - left} {height}">{"".join(inside)}</svg>'
+    )
     return parts, floor + 9
 
 
@@ -89,7 +98,9 @@ def _rows(
         is_long = _LETTER_WIDTH * len(labels[cell]) > left
         squeeze = f'textLength="{left - 4:.0f}" lengthAdjust="spacingAndGlyphs"' * is_long
         parts.append(_text(left - 4, y, labels[cell], "end", squeeze))
-        parts.append(f'<rect x="{left:.0f}" y="{y}" width="{span[1] - left:.0f}" height=".5" {_FAINT}/>')
+        parts.append(
+            f'<rect x="{left:.0f}" y="{y}" width="{span[1] - left:.0f}" height=".5" {_FAINT}/>'
+        )
         parts.append(_text(width, y, f"{chart.distribution[cell]:,.0f}", "end", 'opacity=".6"'))
         for line, colour in zip(chart.lines, chart.colours, strict=True):
             parts.append(_dot(float(np.interp(line.values[cell], y_range, span)), y, colour.light))

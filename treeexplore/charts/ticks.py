@@ -8,13 +8,14 @@ import pandas as pd
 from treeexplore.arrays import Array
 from treeexplore.data.column import ColumnType, show
 
-DAY = 86_400e6  # dates are microseconds
+DAY = 86_400e6  # times are microseconds
 _DATE_STEPS = [s * 1e6 for s in (1, 5, 15, 60, 300, 900, 3600, 10_800, 21_600)]
 _DATE_STEPS += [days * DAY for days in (1, 2, 7, 14, 28, 91, 364)]
-_TIME_UNITS = ((86_400, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"), (1e-3, "ms"))
+_TIME_UNITS = ((DAY, "days"), (3600e6, "hours"), (60e6, "minutes"), (1e6, "seconds"), (1e3, "ms"))
 _STRIDES = {
     "us": (1, 10, 100), "ms": (1, 10, 100, 500), "s": (1, 5, 15, 30), "m": (1, 5, 15, 30),
-    "h": (1, 3, 6, 12), "D": (1, 2, 7, 14), "M": (1, 2, 3, 6), "Y": (1, 2, 5, 10, 20, 50, 100, 1000),
+    "h": (1, 3, 6, 12), "D": (1, 2, 7, 14), "M": (1, 2, 3, 6),
+    "Y": (1, 2, 5, 10, 20, 50, 100, 1000),
 }  # fmt: skip
 _CALENDAR = [(unit, stride) for unit, strides in _STRIDES.items() for stride in strides]
 
@@ -41,11 +42,9 @@ def round_ticks(low: float, high: float, n: int, *, least_step: float = 0) -> Ar
 
 def time_unit(kind: ColumnType, low: float, high: float) -> tuple[float, str]:
     """For a range of durations, a handy unit in the column's own numbers, and its name."""
-    if not isinstance(kind.to_value(0), pd.Timedelta):
+    if kind.kind != "duration":
         return 1.0, ""
-    second = kind.to_number(pd.Timedelta(seconds=1))
-    units = [(second * seconds, name) for seconds, name in _TIME_UNITS]
-    return next((unit for unit in units if max(-low, high) >= 3 * unit[0]), units[-1])
+    return next((unit for unit in _TIME_UNITS if max(-low, high) >= 3 * unit[0]), _TIME_UNITS[-1])
 
 
 def axis_ticks(
@@ -62,7 +61,7 @@ def axis_ticks(
 
 def _date_ticks(kind: ColumnType, low: float, high: float, n: int) -> list[tuple[float, str]]:
     """On the calendar and the clock of the column's own zone."""
-    first, last = (kind.to_value(x).tz_localize(None).to_datetime64() for x in (low, high))
+    first, last = kind.on_clock([low, high]).astype(np.int64).view("M8[us]")
     for unit, stride in _CALENDAR:
         begin, end = (int(t.astype(f"M8[{unit}]").astype(np.int64)) for t in (first, last))
         if (end - begin) / stride <= n:
@@ -70,10 +69,10 @@ def _date_ticks(kind: ColumnType, low: float, high: float, n: int) -> list[tuple
     origin = 1970 * (unit == "Y")
     counts = np.arange(-(-(begin + origin) // stride) * stride - origin, end + 1, stride)
     moments = pd.DatetimeIndex(counts.astype(f"M8[{unit}]").astype("M8[us]"))
-    if kind.zone is not None:  # an hour that a change of the clocks skips or repeats gets no tick
-        moments = moments.tz_localize(kind.zone, ambiguous="NaT", nonexistent="NaT").dropna()
-    ticks = [(kind.to_number(moment), _date_text(moment, unit)) for moment in moments]
-    return [tick for tick in ticks if low <= tick[0] <= high]
+    numbers = kind.from_clock(moments.to_numpy().view(np.int64)).tolist()
+    # An hour that a change of the clocks skips falls on the next one, and gives way to it.
+    ticks = {x: _date_text(moment, unit) for x, moment in zip(numbers, moments, strict=True)}
+    return [(x, text) for x, text in ticks.items() if low <= x <= high]
 
 
 def _date_text(moment: pd.Timestamp, unit: str) -> str:

@@ -50,13 +50,25 @@ def _ruler(ruler: Ruler) -> dict[str, Any]:
         "unit": ruler.unit[0],
         "isWhole": kind.is_whole,
         # The browser knows round numbers, but not the column's calendar.
-        "calendar": [ruler.ticks(*ruler.view, n) for n in (2, 3, 4, 6, 12, 30, 120)] if is_date else None,
+        "calendar": [ruler.ticks(*ruler.view, n) for n in (2, 3, 4, 6, 12, 30, 120)]
+        if is_date
+        else None,
         "extent": ruler.extent,
         "barEdges": ruler.bar_edges,
         "colours": {"main": line_colour(0), "reference": REFERENCE},
     } | {
         name: getattr(ruler, name)
-        for name in ("kind", "cells", "starts", "ends", "labels", "missing", "view", "bars", "notes")
+        for name in (
+            "kind",
+            "cells",
+            "starts",
+            "ends",
+            "labels",
+            "missing",
+            "view",
+            "bars",
+            "notes",
+        )
     }
 
 

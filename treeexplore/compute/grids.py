@@ -55,7 +55,9 @@ class GridAxis:
     @cached_property
     def steps(self) -> Steps | None:
         """All of the model's, whether or not they have a grid point."""
-        return None if self.cuts is None or self.profile is None else _steps(self.cuts, self.profile)
+        return (
+            None if self.cuts is None or self.profile is None else _steps(self.cuts, self.profile)
+        )
 
     @cached_property
     def ascending(self) -> Array:
@@ -166,7 +168,9 @@ def shared_axis(axes: Sequence[GridAxis], grid: GridSpec = None) -> GridAxis:
         gap = [np.nan] * bool(first.column.gaps.any())
         return replace(first, column=_given(first.column.type, [*labels, *gap], first.profile))
     known = [axis.cuts for axis in axes if axis.cuts is not None]
-    axis = replace(first, cuts=np.unique(np.concatenate(known)) if len(known) == len(axes) else None)
+    axis = replace(
+        first, cuts=np.unique(np.concatenate(known)) if len(known) == len(axes) else None
+    )
     return axis if first.is_given else _with_points(axis, grid, 1, ALL_STEPS * len(axes))
 
 
@@ -231,7 +235,7 @@ def _with_points(axis: GridAxis, grid: GridSpec, width: int, all_steps: int) -> 
 
 
 def _check_labels(column: Column, binding: Binding, index: int, profile: Profile) -> None:
-    """A mistyped label would otherwise get the curve's value for labels that the model never saw."""
+    """A mistyped label would otherwise get the value of a label that the model never saw."""
     feature = binding.features[index]
     if column.type.kind != "label" and (feature.labels is None or binding.as_codes):
         return
@@ -250,15 +254,17 @@ def _check_labels(column: Column, binding: Binding, index: int, profile: Profile
 def _given(kind: ColumnType, values: Any, profile: Profile) -> Column:
     if isinstance(values, str) or np.ndim(values) != 1 or not len(values):
         raise InputError(f"The grid for {kind.name!r} must be a list of one or more values.")
-    values = values.tolist() if kind.kind != "date" and hasattr(values, "tolist") else list(values)
-    if kind.kind == "date":
-        return Column(kind, np.array([np.nan if is_gap(v) else kind.to_number(v) for v in values]))
+    values = values.tolist() if not kind.is_time and hasattr(values, "tolist") else list(values)
+    if kind.is_time:
+        numbers = np.array([np.nan if is_gap(v) else kind.to_number(v) for v in values])
+        ticks = np.array([0 if is_gap(v) else int(kind.to_ticks(v)) for v in values])
+        return Column(kind, numbers, exact=ticks)
     if kind.kind == "label":  # keep the column's own levels, which some models go by
         labels = tuple(dict.fromkeys([*profile.labels, *(v for v in values if not is_gap(v))]))
         number = {label: i for i, label in enumerate(labels)}
         return Column(kind, np.array([-1 if is_gap(v) else number[v] for v in values]), labels)
     column = read_column(kind.name, objects(values))
-    return Column(kind, column.values) if column.type.kind == "number" else column
+    return replace(column, type=kind) if column.type.kind == "number" else column
 
 
 def _categories(

@@ -83,8 +83,8 @@ def layout(axis: GridAxis) -> Layout:
     x = values[order]
     half = np.ptp(x) / (2 * len(x) - 2) if len(x) > 1 else 0.5
     edges = np.r_[x[0] - half / 2, (x[1:] + x[:-1]) / 2, x[-1] + half / 2]
-    if axis.step_starts is not None and axis.profile is not None:
-        edges[1:-1] = axis.step_starts[1:]
+    if axis.staircase and len(axis.staircase[0]) == len(x) and axis.profile is not None:
+        edges[1:-1] = axis.staircase[1][1:]
         edges[-1] = max(edges[-1], axis.profile.maximum)
     if axis.profile is not None and len(axis.profile.values) > 1 and not axis.is_given:
         low, high = axis.profile.usual_range()
