@@ -115,10 +115,10 @@ class Ruler:
         if self.kind == "categories":
             return self
         bounds = self.ends[:-1] if self.kind == "steps" else np.nextafter(self.starts[1:], -np.inf)
-        nearest = (
-            np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds))) if len(bounds) else []
-        )
-        inner = bounds[np.unique(np.round(nearest).astype(int))]
+        inner = bounds
+        if len(bounds):
+            nearest = np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds)))
+            inner = bounds[np.unique(nearest.round().astype(int))]
         edges = np.r_[self.extent[0], inner, self.extent[1]]
         coarse = replace(self, bar_edges=edges, bars=np.zeros(len(edges)))
         return replace(coarse, bars=coarse.bars_from(self.share * self.bars.sum()))

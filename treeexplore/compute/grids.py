@@ -237,7 +237,7 @@ def _with_points(axis: GridAxis, grid: GridSpec, width: int, all_steps: int) -> 
 def _check_labels(column: Column, binding: Binding, index: int, profile: Profile) -> None:
     """A mistyped label would otherwise get the value of a label that the model never saw."""
     feature = binding.features[index]
-    if column.type.kind != "label" and (feature.labels is None or binding.as_codes):
+    if profile.type.kind != "label" and (feature.labels is None or binding.as_codes):
         return
     in_table = profile.labels or profile.values.tolist()
     known = dict.fromkeys(x for x in (*(feature.labels or ()), *in_table) if x is not None)
@@ -328,7 +328,7 @@ def _round_numbers(lows: Array, highs: Array, kind: ColumnType, span: float) -> 
         for option in (right, kind.adjacent(left, 1), np.round((left + right) / 2 * scale) / scale):
             held = kind.held(option)
             points = np.where((held > lows) & (held <= highs), held, points)
-    return points + 0.0
+    return np.asarray(points + 0.0)
 
 
 def _integer_range(dtype: np.dtype[Any]) -> tuple[float, float]:
