@@ -13,7 +13,7 @@ from treeexplore.data.column import objects
 from treeexplore.data.table import Table
 from treeexplore.engine import CodedRows, Workspace, plain_scores
 from treeexplore.errors import ModelError, check_choice
-from treeexplore.model.binding import bind
+from treeexplore.model.binding import Binding, bind
 from treeexplore.model.coding import Coder
 from treeexplore.model.derived import Derived
 from treeexplore.model.features import Feature, Inputs
@@ -22,6 +22,7 @@ from treeexplore.model.links import Link
 from treeexplore.model.nodes import Nodes
 
 Output = Literal["response", "raw"]
+FAR = 1e30  # libraries write "is missing" splits with thresholds beyond this
 
 
 def check_output(output: object) -> None:
@@ -145,6 +146,16 @@ class Forest(Nodes):
         """From (scores, ..., rows) sums of leaves, which it overwrites, to the chosen scale."""
         sums += np.expand_dims(self.base_score(offset), tuple(range(1, sums.ndim - 1)))
         return self.respond(sums, output)
+
+    def step_cuts(self, binding: Binding, feature: int) -> Array | None:
+        """The values, ascending, just after which the function of a numeric feature can change.
+        None unless it is a step function whose steps are all known."""
+        cuts = self.coder.cuts(feature)
+        if not len(cuts) and len(self.coder.channels(feature)):
+            return None
+        if (span := binding.features[feature].missing_range) and len(cuts):
+            cuts = np.union1d(cuts, [np.nextafter(span[0], -np.inf), span[1]])
+        return cuts[np.abs(cuts) < FAR]
 
     def sums_and_sizes(self, codes: Array) -> Array:
         """(2, outputs, rows) the sum of the leaves that coded rows reach, and of their sizes."""
