@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-from treeexplore.engine import scorers, walks
+from treeexplore.engine import Route, steered
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
@@ -19,12 +19,15 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["bitmaps", "tiles", "pairs", "descent"])
-def walk(request, monkeypatch):
+def walk(request):
     """Runs a test on each of the engine's walks, whatever the size of the trees."""
-    monkeypatch.setattr(walks, "SMALL_TREE_NODES", 1 << 30 if request.param == "bitmaps" else 0)
-    monkeypatch.setattr(walks, "MIN_TILE_SHARE", -1 if request.param == "tiles" else 2)
-    monkeypatch.setattr(walks, "PAIR_COST", 0)
-    monkeypatch.setattr(scorers, "NODE_COST", 1e12 if request.param == "descent" else -1e12)
+    route = Route[request.param.upper()]
+    if route is Route.DESCENT:
+        steering = steered([route, Route.SCORING])
+    else:
+        steering = steered([route, Route.COUNTING], avoid=[Route.DESCENT, Route.SYMMETRIC])
+    with steering:
+        yield
 
 
 @pytest.fixture(scope="session")

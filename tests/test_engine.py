@@ -19,10 +19,11 @@ from sklearn.tree import DecisionTreeRegressor
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
-from treeexplore.engine import corners, descent, rows, scorers, symmetric, tiles, totals
+from treeexplore.engine import corners, counting, rows
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import pack
+from treeexplore.engine.walks import descent, symmetric, tiles
 from treeexplore.model.links import Link
 
 LABELS = ["p", "q", "r", "s"]
@@ -146,7 +147,7 @@ def test_any_summaries_of_any_trees(walk, seed, n_rows, shape, wanted, grids, op
     has_weights=st.booleans(),
 )
 def test_any_summaries_of_symmetric_trees(monkeypatch, seed, width, wanted, grids, has_weights):
-    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
+    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
     monkeypatch.setattr(rows, "BLOCK_ROWS", 64)
     trees, rng = RandomTrees(seed, width, "identity", symmetric=True), np.random.default_rng(seed)
     X, weights = random_rows(rng, 150), rng.random(150) if has_weights else None
@@ -165,7 +166,7 @@ def test_any_summaries_of_symmetric_trees(monkeypatch, seed, width, wanted, grid
 @pytest.mark.parametrize("depth", [1, 4, 8, 10])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_catboost_takes_the_symmetric_walk(monkeypatch, people, depth, n_classes):
-    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
+    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
     X, y = people
     labels = list(X.select_dtypes(exclude=["number", "bool"]))
     X = X.assign(**{name: X[name].astype(object).fillna("none") for name in labels})
@@ -201,8 +202,8 @@ def test_links_hold_their_precision_at_any_size_of_score(
     monkeypatch, width, link, size, kept_tables
 ):
     """Products of exponentials must give way to sums before they can overflow."""
-    monkeypatch.setattr(scorers, "NODE_COST", -1e12)
-    monkeypatch.setattr("treeexplore.engine.per_row.MAX_KEPT_TABLES", kept_tables)
+    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
+    monkeypatch.setattr("treeexplore.engine.per_row.KEPT_TABLES", kept_tables)
     trees, X = RandomTrees(5, width, "identity"), random_rows(np.random.default_rng(0), 300)
     for node in trees.nodes:
         node["value"] *= size if link != "exp" else min(size, 80)
@@ -286,8 +287,8 @@ def test_correlated_features_are_averaged_over_the_rows_not_the_tree():
 def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spread):
     for module, name, value in [
         (rows, "BLOCK_ROWS", 128),
-        (totals, "BATCH_BYTES", 100_000),
-        (totals, "KEPT_LEAF_STATES", 0),
+        (counting, "BATCH_BYTES", 100_000),
+        (counting, "KEPT_LEAF_STATES", 0),
         (descent, "FRONTIER", 512),
         (tiles, "PIECE_TILES", 50),
         (tiles, "MAX_STEP_TILES", 150),

@@ -1,8 +1,10 @@
 """What the two ways to an exact summary, shortcircuit and naive, have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -16,7 +18,7 @@ from treeexplore.compute.moments import Moments, Tally
 from treeexplore.data.column import Column
 from treeexplore.data.groups import Groups
 from treeexplore.data.table import Table
-from treeexplore.engine import CodedRows, Summary
+from treeexplore.engine import BLOCK_VALUES, CodedRows, Summary, release_scratch
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
@@ -24,6 +26,7 @@ from treeexplore.model.forest import Forest, Output
 Result = TypeVar("Result")
 
 MEMBERSHIPS = 1 << 19  # rows times families, reduced at a time
+STRIP_VALUES = BLOCK_VALUES // 64  # of a row's result, so that the smallest block of rows fits
 
 
 @dataclass(eq=False)
@@ -81,6 +84,43 @@ class Request:
     def shape(self, summary: Summary) -> tuple[int, ...]:
         return tuple(len(self.axes[feature]) for feature in summary)
 
+    def strips(self, summary: Summary, n_outputs: int) -> list[tuple[tuple[Any, ...], "Request"]]:
+        """A large grid in strips that are scored one after another, to bound the memory. Each
+        comes with its index into an array whose last axes are the points."""
+        shape = self.shape(summary)
+        size = n_outputs * math.prod(shape)
+        if size <= STRIP_VALUES or not summary:
+            return [((...,), self)]
+        longest = int(np.argmax(shape))
+        feature, later = summary[longest], (slice(None),) * (len(shape) - 1 - longest)
+        axis, strips = self.axes[feature], []
+        for run in blocks(len(axis), max(1, STRIP_VALUES * len(axis) // size)):
+            own = GridAxis(axis.title, axis.column.take(run), axis.is_categorical)
+            strips.append(((..., run, *later), replace(self, axes={**self.axes, feature: own})))
+        return strips
+
+
+@dataclass(frozen=True)
+class RowScorer:
+    """Called with the positions of some rows, from any thread, it gives their (outputs, points...,
+    rows) results. These are valid until the same thread calls it again."""
+
+    score: Callable[[Array], Array]
+    runs: list[slice]  # of the rows that it was made for, each within the memory budget
+    is_worth_threads: bool
+
+    def __call__(self, rows: Array) -> Array:
+        return self.score(rows)
+
+    def in_blocks(self, rows: Array, use: Callable[[slice, Array], Result]) -> Iterator[Result]:
+        """As ``Evaluator.score_blocks``, for the rows that it was made for."""
+        for result in work.in_parallel(
+            lambda run: use(run, self(rows[run])), self.runs, threaded=self.is_worth_threads
+        ):
+            work.advance(1 / len(self.runs))
+            yield result
+        release_scratch()
+
 
 class Evaluator(ABC):
     """Computes on one part at a time. This is what a cluster's workers are sent."""
@@ -90,6 +130,8 @@ class Evaluator(ABC):
     outputs: tuple[Hashable, ...]
     is_classifier: bool
     forest: Forest | None = None
+    has_raw: bool = True  # whether there is one additive score
+    reason: str = ""  # why the method is naive
 
     @abstractmethod
     def check(self, part: Part) -> None:
@@ -140,10 +182,13 @@ class Evaluator(ABC):
             (len(self.outputs_on(request.output)), len(rows), *request.shape(summary))
         )
 
-        def store(run: slice, values: Array) -> None:
-            curves[:, run] = np.moveaxis(values, -1, 1)
+        def store(strip: Array, run: slice, values: Array) -> None:
+            strip[:, run] = np.moveaxis(values, -1, 1)
 
-        list(self.score_blocks(part, request, summary, rows, store))
+        strips = request.strips(summary, len(curves))
+        for place, own in strips:
+            with work.part(1 / len(strips)):
+                list(self.score_blocks(part, own, summary, rows, partial(store, curves[place])))
         return curves
 
     def tally(self, part: Part, groups: Groups, request: Request) -> Tally:
@@ -187,10 +232,14 @@ class Evaluator(ABC):
         for summary in request.summaries:
             shape = (len(self.outputs_on(request.output)), *request.shape(summary))
             results.append(Moments.empty(len(n_rows), shape, request.spread))
-            with work.part(1 / len(request.summaries)):
-                found = self.score_blocks(part, request, summary, rows, reduce)
-                for moments, present in chain.from_iterable(found):
-                    results[-1].absorb(moments, present)
+            strips = request.strips(summary, shape[0])
+            for place, own in strips:
+                with work.part(1 / len(request.summaries) / len(strips)):
+                    found = self.score_blocks(part, own, summary, rows, reduce)
+                    strip = results[-1].strip(place)
+                    for moments, present in chain.from_iterable(found):
+                        strip.absorb(moments, present)
+            results[-1].weight = strip.weight
         return results
 
 

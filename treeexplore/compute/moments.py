@@ -98,6 +98,11 @@ class Moments:
         scatter = None if self.scatter is None else self.scatter[which]
         return Moments(self.weight[which], self.mean[which], scatter)
 
+    def strip(self, place: tuple[Any, ...]) -> "Moments":
+        """A view of some of the values, with its own copy of the weights."""
+        scatter = None if self.scatter is None else self.scatter[place]
+        return Moments(self.weight.copy(), self.mean[place], scatter)
+
     def pooled(self, which: Any) -> "Moments":
         """Some groups as one."""
         parts = self.groups(which)

@@ -7,27 +7,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from treeexplore import work
+from treeexplore import engine
 from treeexplore.arrays import Array, offsets
-from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, group_totals
+from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, RowScorer, group_totals
 from treeexplore.compute.grids import GridAxis, n_cells
 from treeexplore.compute.moments import Moments
 from treeexplore.data.column import Column
-from treeexplore.engine import (
-    Axis,
-    CodedRows,
-    Counter,
-    DescendingScorer,
-    Summary,
-    Workspace,
-    choose_scorer,
-    plain_scores,
-    release_scratch,
-)
+from treeexplore.engine import Axis, CodedRows, CountPlan, Route, Summary, Workspace
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
-
-GROUP_COST_IN_ROWS = 2000  # turning one group's counts into curves, as so many more rows to count
 
 
 class Shortcircuit(Evaluator):
@@ -37,7 +25,7 @@ class Shortcircuit(Evaluator):
     def __init__(self, forest: Forest, binding: Binding) -> None:
         self.forest, self.binding = forest, binding
         self.outputs, self.is_classifier = forest.outputs, forest.is_classifier
-        self._last_counter: tuple[Any, Counter] | None = None
+        self._last_plan: tuple[Any, CountPlan] | None = None
         self._coded_axes = WeakKeyDictionary[GridAxis, Axis]()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,20 +85,22 @@ class Shortcircuit(Evaluator):
                 self._coded_axes[request.axes[feature]] = axis
         return {feature: self._coded_axes[request.axes[feature]] for feature in features}
 
-    def counter(
+    def count_plan(
         self,
         summaries: tuple[Summary, ...],
         axes: dict[int, Axis] | None = None,
         tree_share: tuple[int, int] = (0, 1),
-    ) -> Counter:
+    ) -> CountPlan:
         """The last one is kept: brushing and streaming ask for the same plan over and over."""
         key = summaries, tree_share, {f: axis.codes.tobytes() for f, axis in (axes or {}).items()}
-        last, workspace = self._last_counter, self.workspace
+        last, workspace, (first, step) = self._last_plan, self.workspace, tree_share
         if last is None or last[0] != key:
-            if tree_share[1] > 1:
-                workspace = workspace.every_nth_tree(*tree_share)
-            last = self._last_counter = key, Counter(workspace, summaries, axes)
+            if step > 1:
+                workspace = workspace.subset(np.arange(first, self.forest.n_trees, step))
+            last = self._last_plan = key, CountPlan(workspace, summaries, axes)
         return last[1]
+
+    counter = count_plan  # OLD
 
     def rows_at_nodes(self, part: Part, rows: Array | None, weights: Array | None) -> Array:
         """(nodes,) how many of some or all rows, or how much of these weights, reach each node."""
@@ -119,23 +109,39 @@ class Shortcircuit(Evaluator):
             coded = CodedRows(
                 coded.workspace, coded.codes if rows is None else coded.codes[:, rows], weights
             )
-        counter, at_leaves = Counter(coded.workspace, [()], None), np.zeros(self.forest.n_nodes)
-        for nodes, counts in counter.counts_by_node(coded):
-            at_leaves[nodes] += counts
-        return self.forest.sum_below(at_leaves)
+        return self.forest.sum_below(CountPlan(coded.workspace, [()], None).leaf_counts(coded))
 
     def reaching(self, part: Part, node: int) -> Array:
         """(rows,) the mask of the rows that reach a node."""
         return self.workspace.trees.reaches(node, self.coded(part).codes)
 
+    def goes_left(self, part: Part, nodes: Array, rows: Array) -> Array:
+        """Whether each row goes left at each split, whatever lies above it. Broadcasts."""
+        trees = self.workspace.trees
+        return trees.goes_left(nodes, self.coded(part).codes[trees.channel[nodes], rows])
+
+    def chunk_counts(self, part: Part, summaries: tuple[Summary, ...]) -> list[Array]:
+        """The weight at each leaf state, in the engine's own order. They add over parts."""
+        return self.count_plan(summaries).state_counts(self.coded(part))
+
+    def terms_at_rows(
+        self, part: Part, summaries: tuple[Summary, ...], counts: list[Array], weight: float
+    ) -> Callable[[Summary], Array]:
+        """From the ``chunk_counts`` of rows with this total weight, a function that gives
+        (outputs, rows) at each row's own values: for a feature, ``F_j - F_0``, and for a pair,
+        ``F_jk - F_j - F_k + F_0``, where F is the raw dependence. ``summaries`` include ()."""
+        codes, channels = self.coded(part).codes, self.forest.coder.channels
+        features = {feature for summary in summaries for feature in summary}
+        axes = {f: Axis.of(channels(f), codes[channels(f)]) for f in features}
+        return self.count_plan(summaries).at_rows(counts, weight, axes)
+
     def state_counts(self, part: Part, summaries: tuple[Summary, ...]) -> Array:
         """(leaf states,) the weight at each, by node and then by freed features. They add over
         parts, serve any grid, and are stored, so no tuning of the engine may change the order."""
-        counter = self.counter(summaries)
-        order = counter.stable_order[0]
+        order = self.count_plan(summaries).stable_order[0]
         if not part.table.n_rows:
             return np.zeros(len(order))
-        return np.concatenate(counter.count(self.coded(part)))[order]
+        return np.concatenate(self.chunk_counts(part, summaries))[order]
 
     def means_from_counts(
         self,
@@ -147,12 +153,12 @@ class Shortcircuit(Evaluator):
     ) -> Moments:
         """The request's one summary, which is among those whose ``state_counts`` are given.
         ``offset`` is the counted rows' mean offset, shaped (scores or 1, 1)."""
-        counter, axes = self.counter(summaries), self.coded_axes(request)
-        order, ends = counter.stable_order
+        plan, axes = self.count_plan(summaries), self.coded_axes(request)
+        order, ends = plan.stable_order
         by_chunk = np.empty(len(order))
         by_chunk[order] = counts
-        sums = counter.sums_from_counts(request.summaries[0], axes, np.split(by_chunk, ends))
-        return self.means(request, axes, [sums], np.array([weight]), offset)[0]
+        means = plan.means(np.split(by_chunk, ends), weight, request.summaries[0], axes)
+        return self._finished(request, axes, [means], np.array([weight]), offset)[0]
 
     def score_at(
         self, part: Part, values: Mapping[int, Column], rows: Array, output: Output
@@ -163,7 +169,9 @@ class Shortcircuit(Evaluator):
             for feature, own in coder.code_points(self.binding, values).items():
                 codes[coder.channels(feature)] = own
             coded, which = CodedRows(self.workspace, codes), np.arange(len(rows))
-        return self.forest.finish(plain_scores(coded, which), output, self.offset(part, rows))
+        return self.forest.finish(
+            engine.plain_scores(coded, which), output, self.offset(part, rows)
+        )
 
     def score_blocks(
         self,
@@ -173,49 +181,39 @@ class Shortcircuit(Evaluator):
         rows: Array,
         use: Callable[[slice, Array], Result],
     ) -> Iterator[Result]:
-        if not len(rows):
-            return
-        axes = self.coded_axes(request, summary)
-        forest = self.forest
-        start = forest.base_score(self.offset(part, rows))
-        start = np.broadcast_to(start, (len(start), len(rows)))
-        scorer = choose_scorer(
+        if len(rows):
+            yield from self.scorer(part, request, summary, rows).in_blocks(rows, use)
+
+    def scorer(self, part: Part, request: Request, summary: Summary, rows: Array) -> RowScorer:
+        """For any of these rows, of which there must be some."""
+        forest, axes = self.forest, self.coded_axes(request, summary)
+        n_outputs = max(len(forest.intercept), len(self.outputs))
+        scorer = engine.score(
             self.coded(part),
             rows,
             summary,
             axes,
-            largest_start=max(start.max(), -start.min()),
             rate=forest.link.rate if request.output == "response" else 0,
-            is_one_off=len(request.summaries) == 1 and part.is_transient,
+            largest_start=np.abs(forest.base_score(self.offset(part, rows))).max(),
+            n_values=n_outputs * n_cells([summary], request.axes),
+            once=len(request.summaries) == 1 and part.is_transient,
         )
 
-        def score(run: slice) -> Result:
-            raw = scorer.scores(rows[run], start[:, run])
-            values = forest.respond(
-                raw, request.output, is_exponential=bool(scorer.arithmetic.rate)
-            )
-            return use(run, on_asked_points(values, 1, [axes[f] for f in summary]))
+        def score(some: Array) -> Array:
+            raw = scorer.scores(some, forest.base_score(self.offset(part, some)))
+            values = forest.respond(raw, request.output, is_exponential=scorer.is_exponential)
+            return on_asked_points(values, 1, [axes[f] for f in summary])
 
-        n_values = len(self.outputs) * n_cells([summary], request.axes)
-        runs = scorer.runs(len(rows), n_values)
-        for result in work.in_parallel(score, runs, threaded=scorer.is_worth_threads(len(rows))):
-            work.advance(1 / len(runs))
-            yield result
-        release_scratch()
+        return RowScorer(score, scorer.runs, scorer.is_worth_threads)
 
     def prefers_counting(
         self, request: Request, n_rows: int, n_memberships: int, n_groups: int
     ) -> bool:
         if request.spread or not self.is_linear(request.output):
             return False
-        # Costs in units of counting one row. Many groups, small or overlapping, favour scoring.
-        counting = n_memberships + GROUP_COST_IN_ROWS * (n_groups - 1)
-        scoring = 4 + 0.3 * len(request.summaries) + n_cells(request.summaries, request.axes) / 200
-        return request.tree_share[1] > 1 or not (
-            scoring * n_rows < counting
-            or DescendingScorer.suits(
-                self.workspace, n_rows, request.summaries, self.coded_axes(request), per_row=False
-            )
+        trees, axes = self.workspace.trees, self.coded_axes(request)
+        return request.tree_share[1] > 1 or Route.COUNTING is engine.for_means(
+            trees, request.summaries, axes, n_rows, n_memberships, n_groups
         )
 
     def _moments(
@@ -231,24 +229,22 @@ class Shortcircuit(Evaluator):
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
         groups = np.split(members, offsets(n_rows)[1:-1])
-        sums = self.counter(request.summaries, axes, request.tree_share).sums(
-            self.coded(part), groups
-        )
         weight = group_totals(member_of, part.weights, len(n_rows))[:, 0]
-        return self.means(request, axes, sums, weight, self.mean_offset(part, groups))
+        plan = self.count_plan(request.summaries, axes, request.tree_share)
+        means = engine.count(plan, self.coded(part), groups, weight)
+        return self._finished(request, axes, means, weight, self.mean_offset(part, groups))
 
-    def means(
+    def _finished(
         self,
         request: Request,
         axes: dict[int, Axis],
-        sums: list[Array],
+        means: list[Array],
         weight: Array,
         offset: Array | None,
     ) -> list[Moments]:
-        """From the engine's (groups, outputs, points...) sums, and each group's weight."""
+        """From the engine's (groups, outputs, points...) mean sums of leaves."""
         results = []
-        for summary, total in zip(request.summaries, sums, strict=True):
-            total /= np.where(weight > 0, weight, 1).reshape(-1, *[1] * (total.ndim - 1))  # noqa: PLW2901
+        for summary, total in zip(request.summaries, means, strict=True):
             if request.tree_share[0] == 0:
                 self.forest.finish(np.moveaxis(total, 0, -1), "raw", offset)
             mean = on_asked_points(total, 2, [axes[f] for f in summary])

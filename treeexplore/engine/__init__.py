@@ -1,44 +1,45 @@
-"""The shortcircuit computation of Panda, Riedewald and Fink, on arrays alone.
+"""The shortcircuit computation of Panda, Riedewald and Fink, on integer codes alone.
 
-    trees       the ensemble over integer codes, and the meaning of a split
-    plan        the states (node, freed features) that a set of summaries needs
-    bitmaps     which rows reach each state, one bit a row (shallow trees)
-    symmetric   the same from one test a level (CatBoost)
-    tiles       the same without the bitmaps' empty stretches (counts in deep trees)
-    pairs       the same as (state, row) pairs (the sparsest states)
-    descent     how such pairs move, with a plan or without
-    walks       the choice between the four, and the cut of the ensemble into chunks
-    corners     each leaf's box on the grid, as terms of a running sum
-    totals      sums over rows, from counts
-    per_row     one result a row, from bitmaps (through byte_layout and byte_tables) or pairs
-    scorers     the choice between that and two shorter ways
-    dominance   a running sum read at scattered points
+This module is the only door. ``count`` gives means over groups of rows, and ``score`` gives each
+row's own results. docs/architecture.md has the words and a worked example.
 
-docs/architecture.md explains how they fit together.
+    trees, workspace    the ensemble over codes, and what all computations on it share
+    rows, block         coded rows; a block of them, with digits, split_bitmaps and tiled_block
+    routes              every rule that chooses between two ways to one result
+    plan                the states (node, freed features) that some summaries need
+    walks/              which rows reach each state
+    corners, limbs      each leaf's box on the grid, as terms of a running sum
+    counting, totals    the rows at each leaf state, and the means that follow
+    scoring, per_row    one result a row, through byte_layout and byte_tables
 """
 
 from treeexplore.engine.corners import Axis, Grid
+from treeexplore.engine.counting import CountPlan, count
 from treeexplore.engine.dominance import dominated_sums
-from treeexplore.engine.memory import release_scratch
+from treeexplore.engine.memory import BLOCK_VALUES, release_scratch
 from treeexplore.engine.plan import Summary
+from treeexplore.engine.routes import Route, for_means, steered
 from treeexplore.engine.rows import CodedRows
-from treeexplore.engine.scorers import DescendingScorer, choose_scorer, plain_scores
-from treeexplore.engine.totals import Counter
+from treeexplore.engine.scoring import plain_scores, score
 from treeexplore.engine.trees import CodedTrees, split_levels
-from treeexplore.engine.walks import Workspace
+from treeexplore.engine.workspace import Workspace
 
 __all__ = [
+    "BLOCK_VALUES",
     "Axis",
     "CodedRows",
     "CodedTrees",
-    "Counter",
-    "DescendingScorer",
+    "CountPlan",
     "Grid",
+    "Route",
     "Summary",
     "Workspace",
-    "choose_scorer",
+    "count",
     "dominated_sums",
+    "for_means",
     "plain_scores",
     "release_scratch",
+    "score",
     "split_levels",
+    "steered",
 ]

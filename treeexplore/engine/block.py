@@ -22,7 +22,6 @@ class Block:
         self.weights = weights
         self.weight = float(self.n_rows if weights is None else weights.sum())
         self.codes = codes  # (channels, rows)
-        self.shared_bitmaps: Array = np.zeros(0)  # of the tests that all chunks share, if any
 
     def padded(self, values: Array) -> Array:
         """(..., 64 * words) from (..., rows), filled up with zeros."""

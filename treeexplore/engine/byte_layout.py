@@ -30,7 +30,7 @@ class Numbering(NamedTuple):
     start: int
 
 
-class Layout(ABC):
+class ByteLayout(ABC):
     """What byte_tables reads."""
 
     n_bytes: int
@@ -44,7 +44,7 @@ class Layout(ABC):
         """(bytes, 256) the sum of weights that each value of some bytes stands for."""
 
 
-class ByteLayout(Layout):
+class PackedLayout(ByteLayout):
     """For terms that add ``weight`` to ``target`` for the rows in bitmap ``source``.
 
     Terms with the same ``family``, unless it is negative, must have one target and share no row.

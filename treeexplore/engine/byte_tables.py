@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
-from treeexplore.engine.byte_layout import MAX_BUNDLE, Layout, Numbering
+from treeexplore.engine.byte_layout import MAX_BUNDLE, ByteLayout, Numbering
 from treeexplore.engine.memory import PIECE_BYTES, scratch
 
 PIECE_LOOKUPS = 1 << 17
@@ -42,7 +42,7 @@ class Arithmetic:
 
 
 class RowSums:
-    def __init__(self, layout: Layout, arithmetic: Arithmetic, *, keep_tables: bool) -> None:
+    def __init__(self, layout: ByteLayout, arithmetic: Arithmetic, *, keep_tables: bool) -> None:
         self.layout, self._arithmetic = layout, arithmetic
         self._kept = self._tables(slice(0, layout.n_bytes)) if keep_tables else None
 

@@ -1,4 +1,4 @@
-"""Working memory for the walks."""
+"""Working memory, and its budget."""
 
 import math
 import threading
@@ -9,10 +9,17 @@ import numpy as np
 
 from treeexplore.arrays import Array
 
-PIECE_BYTES = 1 << 21  # of a temporary: it stays in cache, yet outweighs the cost of a call
+# For each thread. Handing the GIL over costs about 10 microseconds, so a piece of work is sized to
+# take well over that, even at the price of leaving the nearest cache.
+PIECE_BYTES = 1 << 21  # of a temporary
+BLOCK_VALUES = 1 << 22  # the results of a block of rows
+ARENA_BYTES = 96 << 20  # the bitmaps of a chunk, for such a block
+# For all threads together.
+BATCH_BYTES = 160 << 20  # of blocks that are being counted, or are kept for the next call
+KEPT_LEAF_STATES = 1 << 20  # of plans that are kept for the next call
+KEPT_TABLES = 1 << 15  # of 2 KiB each
+
 _local = threading.local()
-
-
 Value = TypeVar("Value")
 
 

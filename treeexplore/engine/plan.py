@@ -39,6 +39,7 @@ class Lattice:
             )
         parts = {part for summary in summaries for part in self.components_of(summary)}
         self.components = sorted(parts, key=lambda part: (len(part), part))
+        self.number = {part: i for i, part in enumerate(self.components)}
         self.order = len(self.components[-1])
         self.n_slots = len(self.common) + self.order
 

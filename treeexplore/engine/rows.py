@@ -7,12 +7,12 @@ import numpy as np
 
 from treeexplore.arrays import Array, blocks
 from treeexplore.engine.block import Block
-from treeexplore.engine.memory import aligned
+from treeexplore.engine.memory import BATCH_BYTES
+from treeexplore.engine.routes import Route, takes
 from treeexplore.engine.tiled_block import MAX_TILED_ROWS, TiledBlock
-from treeexplore.engine.walks import Workspace
+from treeexplore.engine.workspace import Workspace
 
 BLOCK_ROWS = 16384
-KEPT_BYTES = 160 << 20  # blocks of a whole table are kept for the next call, up to this size
 
 
 class CodedRows:
@@ -23,7 +23,9 @@ class CodedRows:
         self.bytes_per_row = 2 * codes.itemsize * len(codes) + 16 + 256 * (weights is not None)
         self.bytes_per_row += workspace.n_lines // 8
         self.plain: Array | None = None  # (outputs, rows) scores, NaN until they are needed
-        n_kept = self.n_rows * (self.bytes_per_row * self.n_rows <= KEPT_BYTES)
+        n_kept = self.n_rows * takes(
+            Route.KEPT_BLOCKS, self.bytes_per_row * self.n_rows <= BATCH_BYTES
+        )
         self._kept: dict[tuple[bool, int, int], Block | None] = {
             (tiled, run.start, run.stop): None
             for tiled in (False, True)
@@ -42,9 +44,6 @@ class CodedRows:
             block = TiledBlock(self.workspace.tiling, codes, weights)
         else:
             block = Block(self.workspace.trees, self.workspace.digits, codes, weights)
-            if (tests := self.workspace.shared_tests) is not None:
-                shape = (len(tests), block.n_words)
-                block.shared_bitmaps = tests.fill(block, aligned(shape, np.uint64))
         if is_run and key in self._kept:
             self._kept[key] = block
         return block

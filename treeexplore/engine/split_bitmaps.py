@@ -9,8 +9,8 @@ from treeexplore.engine.memory import PIECE_BYTES, pack, scratch
 from treeexplore.engine.trees import CodedTrees
 
 
-class Tests:
-    """The distinct tests among some splits."""
+class DistinctSplits:
+    """Some splits, less those that repeat another's test."""
 
     def __init__(self, trees: CodedTrees, digits: Digits, nodes: Array) -> None:
         self._keys, first = np.unique(keys_of(trees, nodes), return_index=True)
@@ -19,7 +19,6 @@ class Tests:
         low, high = digits.lines_for(trees.channel[ordered], trees.cut[ordered])
         self._digit_rows = np.stack([low, high + 1, high])
         self._gaps_go_left = np.where(trees.missing_left[ordered], trees.channel[ordered], -1)
-        self.all_ordered = len(ordered) == len(nodes)
         # For each set channel, (tests / 8, codes) bytes that answer eight tests at a time.
         self._set_tables = []
         for start, size in zip(*runs(trees.channel[nodes[len(ordered) :]]), strict=True):
@@ -36,22 +35,17 @@ class Tests:
         """Each split's row among the bitmaps."""
         return np.searchsorted(self._keys, keys_of(trees, nodes))
 
-    def fill_ordered(self, block: Block, which: Array, out: Array) -> None:
-        """Writes the bitmaps of some tests that compare with a cut."""
-        low_not_above, high_not_above, high_below = self._digit_rows.take(which, axis=1)
-        for piece in blocks(len(which), 1 + PIECE_BYTES // (8 * block.n_words)):
+    def fill(self, block: Block, out: Array) -> Array:
+        """Writes their bitmaps to (splits, words) ``out``."""
+        low_not_above, high_not_above, high_below = self._digit_rows
+        for piece in blocks(len(high_below), 1 + PIECE_BYTES // (8 * block.n_words)):
             left, other = out[piece], scratch("digit", out[piece].shape, np.uint64)
             block.digit_bitmaps.take(low_not_above[piece], axis=0, out=left, mode="clip")
             left &= block.digit_bitmaps.take(high_not_above[piece], axis=0, out=other, mode="clip")
             left |= block.digit_bitmaps.take(high_below[piece], axis=0, out=other, mode="clip")
         if block.has_gaps:
-            channel = self._gaps_go_left.take(which)
-            chosen = np.flatnonzero(channel >= 0)
-            out[chosen] |= block.gap_bitmaps.take(channel.take(chosen), axis=0)
-
-    def fill(self, block: Block, out: Array) -> Array:
-        """Writes them all to (tests, words) ``out``."""
-        self.fill_ordered(block, np.arange(len(self._gaps_go_left)), out)
+            chosen = np.flatnonzero(self._gaps_go_left >= 0)
+            out[chosen] |= block.gap_bitmaps.take(self._gaps_go_left.take(chosen), axis=0)
         bit = (1 << np.arange(8, dtype=np.uint8))[:, None]
         for place, channel, table in self._set_tables:
             target, index = out[place], block.bit_codes[channel].astype(np.intp)
@@ -63,7 +57,7 @@ class Tests:
 
 
 def keys_of(trees: CodedTrees, nodes: Array) -> Array:
-    """Equal keys mark splits that send the same rows left. Tests on sets sort last."""
+    """Equal keys mark splits that send the same rows left. DistinctSplits on sets sort last."""
     channel = trees.channel.take(nodes).astype(np.int64)
     keys: Array = (
         trees.is_set.take(channel).astype(np.int64) << 62

@@ -10,7 +10,7 @@ from treeexplore.arrays import Array
 from treeexplore.engine.block import Block
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import aligned
-from treeexplore.engine.split_bitmaps import Tests
+from treeexplore.engine.split_bitmaps import DistinctSplits
 from treeexplore.engine.trees import CodedTrees, split_levels
 
 TILE_WORDS = 4  # the widest item that NumPy's take moves without a call to memmove
@@ -28,9 +28,9 @@ class Tiling:
         on_sets = np.zeros(0, dtype=np.intp)
         if trees.is_set.any():
             on_sets = np.flatnonzero(trees.is_set[trees.channel] & (trees.feature >= 0))
-        self.set_tests = Tests(trees, digits, on_sets)
+        self.set_splits = DistinctSplits(trees, digits, on_sets)
         self.first_set = digits.n_lines + len(trees.is_set)
-        self.n_lines = self.first_set + len(self.set_tests) + 1  # line b + 1 must exist
+        self.n_lines = self.first_set + len(self.set_splits) + 1  # line b + 1 must exist
 
     @cached_property
     def _key_bits(self) -> list[tuple[int, Array]]:
@@ -44,12 +44,13 @@ class Tiling:
         low, high = self.digits.lines_for(channel, trees.cut.take(nodes))
         gap = (self.digits.n_lines + channel) * trees.missing_left.take(nodes)
         on_set = np.flatnonzero(trees.is_set.take(channel))
-        high[on_set] = self.first_set + self.set_tests.number(trees, nodes.take(on_set))
+        high[on_set] = self.first_set + self.set_splits.number(trees, nodes.take(on_set))
         low[on_set] = gap[on_set] = 0
         return np.stack([low, high, gap])
 
     def order(self, codes: Array) -> Array:
-        """The rows along a Z-order curve, in Gray code so that neighbours differ in one bit."""
+        """The rows along a Z-order curve, in Gray code so that neighbours differ in one bit. It
+        fills fewer tiles than the order of a k-d tree, or of one tree's leaves."""
         key = np.zeros(codes.shape[1], dtype=np.uint16)
         for channel, bit_of_code in self._key_bits:
             key = key << 1 | (bit_of_code.take(codes[channel]) ^ key & 1)
@@ -67,7 +68,7 @@ class TiledBlock(Block):
         )
         if self.has_gaps:
             lines[tiling.digits.n_lines : tiling.first_set] = self.gap_bitmaps
-        tiling.set_tests.fill(self, lines[tiling.first_set :])
+        tiling.set_splits.fill(self, lines[tiling.first_set :])
         self.tiles = lines.reshape(-1, TILE_WORDS)  # line after line
 
     def in_bit_order(self, values: Array) -> Array:

@@ -1,180 +1,93 @@
-"""Summaries of the additive score, summed over rows, from the row counts of the leaf states."""
+"""From the counts at the leaf states to means of the additive score."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from itertools import groupby
-from operator import itemgetter
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from treeexplore.arrays import Array, weighted_blocks
+from treeexplore.arrays import Array, in_units_of
 from treeexplore.engine.corners import Axis, Grid, running_sums
-from treeexplore.engine.memory import release_scratch
+from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.plan import Lattice, Leaves, Summary
-from treeexplore.engine.rows import CodedRows, SharedBlocks, even_runs
-from treeexplore.engine.tiles import TileWalk
-from treeexplore.engine.walks import Prepared, Workspace
-from treeexplore.work import advance, in_parallel
+from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine.walks.chunk import Chunk
 
-Result = TypeVar("Result")
-
-BATCH_BYTES = 160 << 20  # of prepared rows
-MAX_BATCH_BLOCKS = 64
-KEPT_LEAF_STATES = 1 << 20  # plans up to this total size are kept for the next call
-# By the lattice's order: more states a node, fewer nodes. Deep trees have few rows at a state.
-SHALLOW_CHUNK_NODES, DEEP_CHUNK_NODES = (16384, 6144, 2048), (131072, 32768, 8192)
+Corners = tuple[Array, Array]  # ascending places, and the (groups, places) amounts added there
 
 
-class Counter:
-    """The multi-point shortcircuit trees of some summaries, all from one traversal.
+class Totals:
+    """Sums on one grid. A corner's place is ``(limb * n_outputs + output) * n_cells + cell``.
+    Counts come ``in_units_of`` their group's weight, so that no scale of weights overflows."""
 
-    Given ``axes``, it skips what that grid cannot reach and offers ``sums``. Without them it
-    offers ``count``, whose result serves any grid.
-    """
+    def __init__(self, trees: CodedTrees, lattice: Lattice, axes: Mapping[int, Axis]) -> None:
+        self.grid, self._lattice, self._limbs = Grid(trees, lattice, axes), lattice, trees.limbs
+        self._limb_size = trees.n_outputs * self.grid.n_cells
 
-    def __init__(
-        self, workspace: Workspace, summaries: Sequence[Summary], axes: Mapping[int, Axis] | None
-    ) -> None:
-        self.workspace, self.summaries = workspace, summaries
-        self.ensemble = workspace
-        self.lattice = Lattice(summaries, workspace.trees.n_features)
-        sizes = SHALLOW_CHUNK_NODES if workspace.is_shallow else DEEP_CHUNK_NODES
-        self.chunks = workspace.chunks(sizes[min(self.lattice.order, 2)])
-        self._grid = None if axes is None else Grid(workspace.trees, self.lattice, axes)
-        self._kept: dict[int, Prepared] = {}
-        self._room = KEPT_LEAF_STATES
+    def corners(self, chunk: Chunk, counts: Array) -> Corners:
+        """What a chunk's (groups, leaves) counts add."""
+        grid, leaves, trees = self.grid, chunk.leaves, chunk.leaves.trees
+        edges, places, amounts = chunk.corners or grid.edge_corners(leaves), [], []
+        # Leaves that share a box are summed first, unless that would round a huge one.
+        box = leaves.box if len(self._limbs) == 1 else np.arange(len(leaves.box))
+        for states, slots, sums in _box_sums(leaves, box, counts):
+            output = trees.tree_output.take(trees.tree.take(leaves.node.take(states)))
+            origin = output.astype(np.intp) * grid.n_cells
+            for terms in grid.terms(leaves, edges, states, slots):
+                touched, place = _distinct(terms.cell + origin.take(terms.owner), self._limb_size)
+                for column, by_group in enumerate(sums):
+                    cut = (self._limbs.split(g.take(terms.owner) * terms.factor) for g in by_group)
+                    added = [[np.bincount(place, limb, len(touched)) for limb in g] for g in cut]
+                    for limb, own in enumerate(zip(*added, strict=True)):
+                        places.append(touched + column * grid.n_cells + limb * self._limb_size)
+                        amounts.append(own)
+        touched, place = _distinct(np.concatenate(places), len(self._limbs) * self._limb_size)
+        merged = np.concatenate(amounts, axis=1)
+        return touched, np.stack([np.bincount(place, row, len(touched)) for row in merged])
 
-    def prepared(self, chunk: int) -> Prepared:
-        if chunk in self._kept:
-            return self._kept[chunk]
-        prepared = self.workspace.prepare(self.chunks[chunk], self.lattice, self._grid)
-        if len(prepared.leaves.node) <= self._room:
-            self._room -= len(prepared.leaves.node)
-            self._kept[chunk] = prepared
-        return prepared
-
-    @cached_property
-    def stable_order(self) -> tuple[Array, Array]:
-        """The leaf states by node and then by features, and where each later chunk's begin."""
-        keys = []
-        for i, chunk in enumerate(self.chunks):
-            leaves = self.prepared(i).leaves
-            node = leaves.node + self.workspace.trees.starts[chunk[0]]
-            keys.append(node * len(self.lattice.components) + self.lattice.component[leaves.label])
-        return np.argsort(np.concatenate(keys)), np.cumsum(list(map(len, keys)))[:-1]
-
-    def sums(self, rows: CodedRows, groups: list[Array]) -> list[Array]:
-        """For each summary, (groups, outputs, points...) sums over each group's rows."""
-        grid = self._grid
-        assert grid is not None
-        corners = np.zeros((len(groups), self.workspace.trees.n_outputs * grid.n_cells))
-        for _, which, (cells, values) in self._walk(rows, groups, partial(_corner_values, grid)):
-            corners[np.ix_(np.array(which), cells)] += values
-        return self._assemble(grid, corners, self.summaries)
-
-    def count(self, rows: CodedRows) -> list[Array]:
-        """For each chunk, (leaves,) the rows at each leaf state. Counts add over tables."""
-        counts: list[Array] = [np.zeros(())] * len(self.chunks)
-        for chunk, _, found in self._walk(rows, [np.arange(rows.n_rows)], lambda _, c: c[0]):
-            counts[chunk] = counts[chunk] + found
-        return counts
-
-    def counts_by_node(self, rows: CodedRows) -> Iterator[tuple[Array, Array]]:
-        """The same in parts that add up, each with the nodes of its leaf states."""
-        found = self._walk(rows, [np.arange(rows.n_rows)], lambda p, c: (p.leaves.node, c[0]))
-        for chunk, _, (nodes, counts) in found:
-            yield self.workspace.trees.starts[self.chunks[chunk][0]] + nodes, counts
-
-    def sums_from_counts(
-        self, summary: Summary, axes: Mapping[int, Axis], counts: list[Array]
-    ) -> Array:
-        """(1, outputs, points...) for one summary, with no rows at hand."""
-        trees = self.workspace.trees
-        others = {f for each in self.summaries for f in each} - set(axes)
-        # The other summaries' terms are not used, so one point will do for their features.
-        unused = {f: Axis.at_lowest(np.unique(trees.channel[trees.feature == f])) for f in others}
-        grid = Grid(trees, self.lattice, {**axes, **unused})
-        corners = np.zeros((1, trees.n_outputs * grid.n_cells))
-        for cells, values in self.corners_from_counts(grid, counts):
-            corners[:, cells] += values
-        return self._assemble(grid, corners, [summary])[0]
-
-    def corners_from_counts(self, grid: Grid, counts: list[Array]) -> Iterator[tuple[Array, Array]]:
-        return in_parallel(
-            lambda chunk: _corner_values(grid, self.prepared(chunk), counts[chunk][None]),
-            range(len(self.chunks)),
-        )
-
-    def _walk(
-        self, rows: CodedRows, groups: list[Array], finish: Callable[[Prepared, Array], Result]
-    ) -> Iterator[tuple[int, list[int], Result]]:
-        """Count a batch of rows at a time. Yields the chunk, the groups in the batch, and what
-        ``finish`` makes of their (groups, leaves) counts."""
-        pieces = [
-            (i, group[run]) for i, group in enumerate(groups) for run in even_runs(len(group))
-        ]
-        sizes = np.array([len(piece) for _, piece in pieces])
-        budget = BATCH_BYTES // rows.bytes_per_row
-        for batch in weighted_blocks(np.maximum(sizes, budget / MAX_BATCH_BLOCKS), budget):
-            members: dict[int, dict[bool, SharedBlocks]] = {}
-            for group, own in groupby(pieces[batch], key=itemgetter(0)):
-                which = np.concatenate([piece for _, piece in own])
-                members[group] = {t: SharedBlocks(rows, which, tiled=t) for t in (False, True)}
-
-            def run(chunk: int, members: dict[int, dict[bool, SharedBlocks]] = members) -> Result:
-                prepared = self.prepared(chunk)
-                walk, tiled = prepared.walk, isinstance(prepared.walk, TileWalk)
-                counts = [walk.count(own[tiled].starting_at(chunk)) for own in members.values()]
-                return finish(prepared, np.stack(counts))
-
-            for chunk, result in enumerate(in_parallel(run, range(len(self.chunks)))):
-                advance(sizes[batch].sum() / sizes.sum() / len(self.chunks))
-                yield chunk, list(members), result
-            members.clear()
-        release_scratch()
-
-    def _assemble(self, grid: Grid, corners: Array, summaries: Sequence[Summary]) -> list[Array]:
-        corners = corners.reshape(len(corners), -1, grid.n_cells)
-        components = {}
-        for i, part in enumerate(self.lattice.components):
-            values = corners[:, :, grid.starts[i] : grid.starts[i + 1]]
-            values = values.reshape(*corners.shape[:2], *grid.shapes[i])
-            running_sums(values, range(2, values.ndim))
+    def means(
+        self, found: Iterable[tuple[list[int], Corners]], weight: Array, wanted: Sequence[Summary]
+    ) -> list[Array]:
+        """For each summary, (groups, outputs, points...), from the corners of some groups each."""
+        grid, sums = self.grid, np.zeros((len(weight), len(self._limbs) * self._limb_size))
+        for groups, (places, amounts) in found:
+            sums[np.ix_(np.array(groups), places)] += amounts
+        sums, components = sums.reshape(len(weight), len(self._limbs), -1, grid.n_cells), {}
+        for i, part in enumerate(self._lattice.components):
+            values = sums[..., grid.starts[i] : grid.starts[i + 1]]
+            values = values.reshape(*sums.shape[:3], *grid.shapes[i])
+            running_sums(values, range(3, values.ndim))
             components[part] = grid.features[i], values
-        results = []
-        for summary in summaries:
+        whole, results = np.where(weight > 0, in_units_of(weight, weight), 1), []
+        for summary in wanted:
             ordered = sorted(summary)
-            total = np.zeros((*corners.shape[:2], *(grid.axes[f].size for f in ordered)))
-            for part in self.lattice.components_of(summary):
+            total = np.zeros((*sums.shape[:3], *(grid.axes[f].size for f in ordered)))
+            for part in self._lattice.components_of(summary):
                 features, values = components[part]
                 total += values[(..., *(slice(None) if f in features else None for f in ordered))]
+            total = total.sum(axis=1) if len(self._limbs) > 1 else total[:, 0]
+            total /= whole.reshape(-1, *[1] * (total.ndim - 1))
             results.append(total.transpose(0, 1, *(2 + ordered.index(f) for f in summary)))
         return results
 
-
-def _corner_values(grid: Grid, prepared: Prepared, counts: Array) -> tuple[Array, Array]:
-    """The distinct cells that a chunk touches, numbered ``output * n_cells + cell``, and the
-    (groups, cells) amounts that (groups, leaves) counts add to them."""
-    leaves, trees = prepared.leaves, prepared.leaves.trees
-    corners, size = prepared.corners or grid.edge_corners(leaves), trees.n_outputs * grid.n_cells
-    cells, amounts = [], []
-    for states, slots, sums in _box_sums(leaves, counts):
-        output = trees.tree_output.take(trees.tree.take(leaves.node.take(states)))
-        origin = output.astype(np.intp) * grid.n_cells
-        for terms in grid.terms(leaves, corners, states, slots):
-            touched, place = _distinct(terms.cell + origin.take(terms.owner), size)
-            for column, by_group in enumerate(sums):
-                cells.append(touched + column * grid.n_cells)
-                spread = (row.take(terms.owner) * terms.factor for row in by_group)
-                amounts.append([np.bincount(place, row, len(touched)) for row in spread])
-    touched, place = _distinct(np.concatenate(cells), size)
-    merged = np.concatenate(amounts, axis=1)
-    return touched, np.stack([np.bincount(place, row, len(touched)) for row in merged])
+    def at_rows(self, found: list[Corners], weight: float, part: Summary) -> Array:
+        """(outputs, rows) one group's mean in a component of one or two features, read at each
+        row's own values, from which the axes were made."""
+        grid, axes = self.grid, [self.grid.axes[feature] for feature in sorted(part)]
+        own, values = grid.starts[self._lattice.number[tuple(sorted(part))] :][:2], []
+        for first in range(0, len(self._limbs) * self._limb_size, grid.n_cells):
+            runs = [(p, a[0], slice(*p.searchsorted(first + own))) for p, a in found]
+            cells = np.concatenate([places[run] for places, _, run in runs]) - first - own[0]
+            amounts = np.concatenate([amounts[run] for _, amounts, run in runs])
+            if len(axes) == 1:
+                sums = np.bincount(cells, amounts, axes[0].size).cumsum().take(axes[0].inverse)
+            else:
+                p, q = np.divmod(cells, axes[1].size)
+                sums = dominated_sums(p, q, amounts, axes[0].inverse, axes[1].inverse)
+            values.append(sums / in_units_of(weight, np.array(weight)))
+        return np.asarray(np.reshape(values, (len(self._limbs), -1, len(sums))).sum(axis=0))
 
 
 def _box_sums(
-    leaves: Leaves, counts: Array
+    leaves: Leaves, box_of: Array, counts: Array
 ) -> Iterator[tuple[Array, list[int], list[list[Array]]]]:
     """Value times count, summed over the leaf states that share a box, and then less what the
     smaller components already count. Yields a leaf state for each box, the slots that bound the
@@ -183,7 +96,7 @@ def _box_sums(
     n_common, size = len(lattice.common), lattice.size.take(leaves.label)
     for n_own in range(lattice.order + 1):
         states = np.flatnonzero(size == n_own)
-        boxes, box = _distinct(leaves.box.take(states), int(leaves.box.max()) + 1)
+        boxes, box = _distinct(box_of.take(states), int(box_of.max()) + 1)
         sample = np.empty(len(boxes), dtype=np.intp)
         sample[box] = states
         value = leaves.trees.value.take(leaves.node.take(states), axis=0).T

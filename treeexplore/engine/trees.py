@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore.arrays import Array, offsets
+from treeexplore.engine.limbs import HUGE, Limbs
 
 
 def split_levels(starts: Array, feature: Array, children: Array) -> Iterator[Array]:
@@ -56,6 +57,20 @@ class CodedTrees:
     def tree(self) -> Array:
         """(nodes,) the tree of each node."""
         return np.repeat(np.arange(self.n_trees, dtype=np.int32), np.diff(self.starts))
+
+    @cached_property
+    def largest_sum(self) -> float:
+        """No output's sum of leaves is larger in size."""
+        largest = np.maximum.reduceat(np.abs(self.value), self.starts[:-1]).max(axis=1)
+        is_wide = self.value.shape[1] > 1  # then trees with different first outputs may overlap
+        return float(np.bincount(self.tree_output * (not is_wide), largest).max())
+
+    @cached_property
+    def limbs(self) -> Limbs:
+        if (largest := max(self.value.max(), -self.value.min())) <= HUGE:
+            return Limbs()
+        smallest = max(1.0, np.abs(self.value[self.feature < 0]).min())
+        return Limbs(smallest, self.largest_sum * (largest > HUGE * smallest))
 
     def goes_left(self, nodes: Array, codes: Array) -> Array:
         """Where each code goes at each split, typed like ``missing_left``. Broadcasts."""

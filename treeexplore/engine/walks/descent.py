@@ -110,14 +110,6 @@ class Descent:
         return _joined((following, offset, share), (self._fork.take(forks[0]), *forks[1:]))
 
 
-def leaves_reached(trees: CodedTrees, block: Block) -> Array:
-    """(trees, rows) the leaf that each row reaches."""
-    leaves = np.empty((trees.n_trees, block.n_rows), dtype=np.intp)
-    for leaf, row, _ in Descent.plain(trees).arrivals(block):
-        leaves[trees.tree.take(leaf), row] = leaf
-    return leaves
-
-
 def leaf_sums(trees: CodedTrees, block: Block, measures: Sequence[np.ufunc]) -> Array:
     """(measures, outputs, rows) the sum of each measure of the leaves that each row reaches."""
     sums, width = np.zeros((len(measures), block.n_rows * trees.n_outputs)), trees.value.shape[1]

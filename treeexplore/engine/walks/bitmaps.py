@@ -1,7 +1,6 @@
 """The walk for shallow trees: the rows at a state are a bitmap, and a split is an AND."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import numpy as np
 
@@ -10,44 +9,35 @@ from treeexplore.engine.block import Block
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import scratch
 from treeexplore.engine.plan import Plan
-from treeexplore.engine.schedule import Schedule, Step
-from treeexplore.engine.split_bitmaps import Tests
+from treeexplore.engine.split_bitmaps import DistinctSplits
 from treeexplore.engine.trees import CodedTrees
+from treeexplore.engine.walks.schedule import Schedule, Step
 from treeexplore.work import checkpoint
 
 Writer = Callable[[Array, Array], object]  # puts the numbered tests' bitmaps in an array
 
 
 class SplitReader:
-    """Gives the bitmaps of some splits, from the table that all chunks share if there is one."""
+    """Gives the bitmaps of some splits, each distinct one made once a block."""
 
-    def __init__(
-        self, trees: CodedTrees, nodes: Array, digits: Digits, shared: Tests | None
-    ) -> None:
+    def __init__(self, trees: CodedTrees, nodes: Array, digits: Digits) -> None:
         used = np.flatnonzero(np.bincount(nodes.ravel(), minlength=1))
-        self._is_shared = shared is not None
-        self._distinct = Tests(trees, digits, used) if shared is None else shared
+        self._distinct = DistinctSplits(trees, digits, used)
         test_of = np.zeros(len(trees.feature), dtype=np.intp)
         test_of[used] = self._distinct.number(trees, used)
         self.tests = test_of.take(nodes)  # the number of each one's test
 
     def writer(self, block: Block) -> Writer:
-        is_read_once = self.tests.size < 2 * len(self._distinct)
-        if self._is_shared:
-            table = block.shared_bitmaps
-        elif self._distinct.all_ordered and is_read_once:
-            return partial(self._distinct.fill_ordered, block)
-        else:
-            shape = (len(self._distinct), block.n_words)
-            table = self._distinct.fill(block, scratch("tests", shape, np.uint64))
+        shape = (len(self._distinct), block.n_words)
+        table = self._distinct.fill(block, scratch("tests", shape, np.uint64))
         # "clip" skips the bounds check, and with it a buffered copy of the output.
         return lambda which, out: np.take(table, which, axis=0, out=out, mode="clip")
 
 
 class BitmapWalk:
-    def __init__(self, plan: Plan, alive: Array, digits: Digits, shared: Tests | None) -> None:
+    def __init__(self, plan: Plan, alive: Array, digits: Digits) -> None:
         self.schedule = Schedule(plan, alive)
-        self._reader = SplitReader(plan.trees, self.schedule.nodes, digits, shared)
+        self._reader = SplitReader(plan.trees, self.schedule.nodes, digits)
 
     def fill(self, block: Block, room: int) -> Array:
         """(room, words) the bitmaps and some spare, valid until this thread's next walk."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.engine.block import Block
-from treeexplore.engine.descent import Descent, Pairs
 from treeexplore.engine.plan import Plan
+from treeexplore.engine.walks.descent import Descent, Pairs
 
 
 class PairWalk:

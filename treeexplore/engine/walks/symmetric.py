@@ -9,18 +9,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
-from treeexplore.engine.bitmaps import SplitReader, weigh
 from treeexplore.engine.block import Block
-from treeexplore.engine.byte_layout import Bundle, Layout, bundled
+from treeexplore.engine.byte_layout import Bundle, ByteLayout, bundled
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import PIECE_BYTES, scratch
 from treeexplore.engine.plan import Plan
-from treeexplore.engine.split_bitmaps import Tests, keys_of
+from treeexplore.engine.split_bitmaps import keys_of
 from treeexplore.engine.trees import CodedTrees, split_levels
+from treeexplore.engine.walks.bitmaps import SplitReader, weigh
 from treeexplore.work import checkpoint
-
-COUNTED_LEVELS = range(1, 11)  # a tree's table has 3 ** levels entries
-SCORED_LEVELS = range(4, 9)  # with fewer, a ByteLayout fits several trees into a byte
 
 
 def level_splits(trees: CodedTrees, n_levels: range) -> Array | None:
@@ -41,10 +38,10 @@ def level_splits(trees: CodedTrees, n_levels: range) -> Array | None:
 
 
 class SymmetricWalk:
-    def __init__(self, plan: Plan, splits: Array, digits: Digits, shared: Tests | None) -> None:
+    def __init__(self, plan: Plan, splits: Array, digits: Digits) -> None:
         self._n_levels, self._n_trees = splits.shape
         padded = np.where(splits < 0, splits.max(), splits)  # any test will do: none reads it
-        self._reader = SplitReader(plan.trees, padded, digits, shared)
+        self._reader = SplitReader(plan.trees, padded, digits)
         # A state's entry has a digit a level (0 untested, 1 left, 2 right), and then its tree.
         level = np.repeat(range(len(plan.levels)), [run.stop - run.start for run in plan.levels])
         tested = np.flatnonzero(plan.is_tested)
@@ -72,7 +69,7 @@ class SymmetricWalk:
         self._reader.writer(block)(self._reader.tests.ravel(), arena[1:])
         return arena
 
-    def layout(self, target: Array, leaf: Array, weight: Array) -> Layout:
+    def layout(self, target: Array, leaf: Array, weight: Array) -> ByteLayout:
         """For terms that add ``weight`` to ``target`` for the rows at leaf state ``leaf``. A tree
         has a byte for each of its targets. For a single summary, so that all its leaf states
         test the same levels."""
@@ -103,7 +100,7 @@ class SymmetricWalk:
             table[:, trees] += weigh(subsets.reshape(-1, n_words), block).reshape(len(table), -1)
 
 
-class _ListedLayout(Layout):
+class _ListedLayout(ByteLayout):
     """``entries``, ascending, are ``256 * byte + value``."""
 
     def __init__(

@@ -1,4 +1,9 @@
-"""The walk that counts in deep trees: bitmaps cut into tiles, of which only the filled are kept."""
+"""The walk that counts in deep trees: bitmaps cut into tiles, of which only the filled are kept.
+
+Most of its time goes on fetching three lines for each tile from a table that misses the cache.
+Smaller blocks would fit, but make more tiles and more calls; wider tiles miss less, but hold more
+empty words. Handing sparse tiles over to pairs costs as much in extracting bits as it saves.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,8 +14,8 @@ from treeexplore.arrays import Array, offsets, weighted_blocks
 from treeexplore.engine.block import Block
 from treeexplore.engine.memory import scratch
 from treeexplore.engine.plan import Plan
-from treeexplore.engine.schedule import Schedule, Step
 from treeexplore.engine.tiled_block import TILE_WORDS, TiledBlock, Tiling
+from treeexplore.engine.walks.schedule import Schedule, Step
 from treeexplore.work import checkpoint
 
 PIECE_TILES = 1 << 15  # split at a time
