@@ -1,5 +1,6 @@
 """Summaries from the node table, through the engine."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from treeexplore import engine
 from treeexplore.arrays import Array, offsets
 from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, RowScorer, group_totals
-from treeexplore.compute.grids import GridAxis, n_cells
+from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.moments import Moments
 from treeexplore.data.column import Column
 from treeexplore.engine import Axis, CodedRows, CountPlan, Route, Summary, Workspace
@@ -195,7 +196,7 @@ class Shortcircuit(Evaluator):
             axes,
             rate=forest.link.rate if request.output == "response" else 0,
             largest_start=np.abs(forest.base_score(self.offset(part, rows))).max(),
-            n_values=n_outputs * n_cells([summary], request.axes),
+            n_values=n_outputs * math.prod(request.shape(summary)),
             once=len(request.summaries) == 1 and part.is_transient,
         )
 

@@ -57,9 +57,10 @@ def score(
         sums = PlannedSums(workspace, summary, every, rate, largest_start, jumps_only=True)
         scores = _by_jumps(rows, sums, axis)
     else:
-        sums = None if summary or rate else workspace.plain_plan
-        sums = sums or PlannedSums(workspace, summary, axes, rate, largest_start)
-        if not (summary or rate) and routes.takes(Route.KEPT_PLANS):
+        is_plain = not (summary or rate) and routes.takes(Route.KEPT_PLANS)
+        kept = workspace.plain_plan if is_plain else None
+        sums = kept or PlannedSums(workspace, summary, axes, rate, largest_start)
+        if is_plain:
             workspace.plain_plan = sums
         scores = _by_corners(rows, sums)
     runs = even_runs(len(which), min(sums.most_rows, BLOCK_VALUES // n_values))

@@ -47,10 +47,10 @@ class Totals:
         self, found: Iterable[tuple[list[int], Corners]], weight: Array, wanted: Sequence[Summary]
     ) -> list[Array]:
         """For each summary, (groups, outputs, points...), from the corners of some groups each."""
-        grid, sums = self.grid, np.zeros((len(weight), len(self._limbs) * self._limb_size))
+        grid, flat = self.grid, np.zeros((len(weight), len(self._limbs) * self._limb_size))
         for groups, (places, amounts) in found:
-            sums[np.ix_(np.array(groups), places)] += amounts
-        sums, components = sums.reshape(len(weight), len(self._limbs), -1, grid.n_cells), {}
+            flat[np.ix_(np.array(groups), places)] += amounts
+        sums, components = flat.reshape(len(weight), len(self._limbs), -1, grid.n_cells), {}
         for i, part in enumerate(self._lattice.components):
             values = sums[..., grid.starts[i] : grid.starts[i + 1]]
             values = values.reshape(*sums.shape[:3], *grid.shapes[i])
