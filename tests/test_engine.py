@@ -94,7 +94,9 @@ class RandomTrees:
 
 def random_rows(rng, n):
     X = pd.DataFrame(rng.choice([*NUMBERS, 0.7, np.nan], (n, 3)), columns=NAMES[:3])
-    return X.assign(kind=pd.Series(rng.choice(np.array([*LABELS, "new", None]), n), dtype=object))
+    return X.assign(
+        kind=pd.Categorical(rng.choice(np.array([*LABELS, "new", None]), n), [*LABELS, "new"])
+    )
 
 
 numeric_grids = st.lists(st.sampled_from([*NUMBERS, 0.7, np.nan]), min_size=1, max_size=4)

@@ -22,6 +22,7 @@ from treeexplore.engine import BLOCK_VALUES, CodedRows, Summary, release_scratch
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
+from treeexplore.model.shape import KnownSteps
 
 Result = TypeVar("Result")
 
@@ -130,6 +131,7 @@ class Evaluator(ABC):
     outputs: tuple[Hashable, ...]
     is_classifier: bool
     forest: Forest | None = None
+    model_name: str = ""
     has_raw: bool = True  # whether there is one additive score
     reason: str = ""  # why the method is naive
 
@@ -140,6 +142,15 @@ class Evaluator(ABC):
     @abstractmethod
     def is_linear(self, output: Output) -> bool:
         """Whether the output is a plain sum over the trees."""
+
+    @property
+    def steps(self) -> KnownSteps | None:
+        """Where the model's curves can change, if that is known."""
+        return self.forest
+
+    def members(self) -> dict[Hashable, Any]:
+        """A ``Shortcircuit`` for each node table behind the model."""
+        return {}
 
     def outputs_on(self, output: Output) -> tuple[Hashable, ...]:
         """The labels of a result's first axis on this scale."""

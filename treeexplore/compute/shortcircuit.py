@@ -1,7 +1,7 @@
 """Summaries from the node table, through the engine."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,8 +15,11 @@ from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.moments import Moments
 from treeexplore.data.column import Column
 from treeexplore.engine import Axis, CodedRows, CountPlan, Route, Summary, Workspace
+from treeexplore.errors import LimitError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest, Output
+
+MAX_ROW_VALUES = 1 << 22
 
 
 class Shortcircuit(Evaluator):
@@ -30,7 +33,7 @@ class Shortcircuit(Evaluator):
         self._coded_axes = WeakKeyDictionary[GridAxis, Axis]()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shortcircuit, (self.forest, self.binding)
+        return Shortcircuit, (self.forest, self.binding), {"model_name": self.model_name}
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -47,6 +50,9 @@ class Shortcircuit(Evaluator):
         if coded is None or coded.workspace.trees.divides_missing != self.binding.divides_missing:
             return self.code(part, self.binding)
         return coded
+
+    def members(self) -> dict[Hashable, "Shortcircuit"]:
+        return {0: self}
 
     def is_slow_to_plan(self) -> bool:
         return not self.workspace.is_shallow
@@ -220,12 +226,22 @@ class Shortcircuit(Evaluator):
     def _moments(
         self, part: Part, member_of: Array, n_rows: Array, request: Request
     ) -> list[Moments]:
-        n_members = int(np.count_nonzero((member_of >= 0).any(axis=0)))
+        n_members, axes = (
+            int(np.count_nonzero((member_of >= 0).any(axis=0))),
+            self.coded_axes(request),
+        )
         if not self.prefers_counting(
             request, n_members, n_rows.sum(), int(np.count_nonzero(n_rows))
         ):
+            size = len(self.outputs) * max(
+                math.prod(axes[f].size for f in s) for s in request.summaries
+            )
+            if size > MAX_ROW_VALUES:
+                raise LimitError(
+                    f"This needs each row's own result, which here has {size:,} distinct values; the "
+                    f'limit is {MAX_ROW_VALUES:,}. Reduce the grid, or use output="raw" without spread.'
+                )
             return super()._moments(part, member_of, n_rows, request)
-        axes = self.coded_axes(request)
         members = np.concatenate(
             [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
         )
