@@ -238,8 +238,9 @@ class Shortcircuit(Evaluator):
             )
             if size > MAX_ROW_VALUES:
                 raise LimitError(
-                    f"This needs each row's own result, which here has {size:,} distinct values; the "
-                    f'limit is {MAX_ROW_VALUES:,}. Reduce the grid, or use output="raw" without spread.'
+                    f"This needs each row's own result, which here has {size:,} distinct values; "
+                    f'the limit is {MAX_ROW_VALUES:,}. Reduce the grid, or use output="raw" '
+                    "without spread."
                 )
             return super()._moments(part, member_of, n_rows, request)
         members = np.concatenate(
