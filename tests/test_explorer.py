@@ -20,6 +20,7 @@ from xgboost import XGBRegressor
 import treeexplore as te
 from tests.oracle import assert_exact, check, per_row, response
 from treeexplore import work
+from treeexplore.engine import Route, steered
 
 
 def test_default_grid_has_one_point_on_every_step(regressor, X):
@@ -49,7 +50,7 @@ def test_a_feature_with_gaps_ends_with_a_missing_point(model, X, grid):
 
 
 def test_given_values_are_used_in_their_order(model, X):
-    grid = {"age": [60, 20.5, 60], "town": ["York", "Ely", None]}
+    grid = {"age": [60, 20.5, 60], "town": ["York", "Bath", None]}
     result = te.Explorer(model, X).dependence(("town", "age"), grid=grid)
     assert result.grid[1].tolist() == grid["age"]
     assert result.values.shape == (1, 3, 3)
@@ -131,13 +132,11 @@ def test_ice(model, X, feature):
         {"by": ["town", "joined"], "bins": {"joined": 2}, "spread": True},
     ],
 )
-@pytest.mark.parametrize("group_cost", [0, 10**6])
-def test_each_group_of_a_dice_equals_its_own_slice(
-    monkeypatch, model, X, wide, options, group_cost
-):
-    monkeypatch.setattr("treeexplore.compute.shortcircuit.GROUP_COST_IN_ROWS", group_cost)
+@pytest.mark.parametrize("route", [Route.COUNTING, Route.SCORING])
+def test_each_group_of_a_dice_equals_its_own_slice(model, X, wide, options, route):
     explorer = te.Explorer(model, wide)
-    dice = explorer.dice("hours", grid=4, **options)
+    with steered([route]):
+        dice = explorer.dice("hours", grid=4, **options)
     expected_rows = len(X) if "where" not in options else X["age"].between(30, 60).sum()
     assert sum(curve.n_rows for curve in dice.values()) == expected_rows
     for curve in dice.values():
@@ -233,7 +232,7 @@ BAD_CALLS = {
     "another order": lambda m, X: te.Explorer(m, X).dependence("age", where=(X["age"] > 30)[::-1]),
     "no column 'agee'": lambda m, X: te.Explorer(m, X).dependence("age", where={"agee": 3}),
     "positive number": lambda m, X: te.Explorer(m, X).dependence("age", grid=0),
-    "or a dict": lambda m, X: te.Explorer(m, X).dependence("age", grid=[1, 2]),
+    "or a dict": lambda m, X: te.Explorer(m, X).dependence("age", grid=2.5),
     "the text 'x'": lambda m, X: te.Explorer(m, X).dependence("age", grid={"age": ["x"]}),
     "'response', 'raw'": lambda m, X: te.Explorer(m, X).dependence("age", output="margin"),
     "1,000,000,000 values.*Reduce the grid": lambda m, X: te.Explorer(m, X).dependence(

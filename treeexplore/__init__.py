@@ -16,7 +16,11 @@ from treeexplore.errors import (
 if TYPE_CHECKING:
     from treeexplore.adapters import read_model
     from treeexplore.analyses.accumulator import Accumulator
+    from treeexplore.analyses.ale import Ale
+    from treeexplore.analyses.comparison import Comparison, ModelCurves, compare
     from treeexplore.analyses.explorer import Explorer
+    from treeexplore.analyses.ice import WhatIf
+    from treeexplore.analyses.observed import Observed
     from treeexplore.analyses.refits import bootstrap, dependence_band
     from treeexplore.analyses.results import Band, Dependence, Dice, Ice
     from treeexplore.app.report import save_report
@@ -28,7 +32,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
+    "Ale",
     "Band",
+    "Comparison",
     "Dashboard",
     "Dependence",
     "Dice",
@@ -38,12 +44,16 @@ __all__ = [
     "Ice",
     "InputError",
     "LimitError",
+    "ModelCurves",
     "ModelError",
     "NotAdditiveError",
+    "Observed",
     "TracePlot",
     "TreeExploreError",
     "UnsupportedModelError",
+    "WhatIf",
     "bootstrap",
+    "compare",
     "dependence_band",
     "explore",
     "read_model",
@@ -57,6 +67,10 @@ _HOMES = {
     "app.report": ("save_report",),
     "model.forest": ("Forest",),
     "analyses.accumulator": ("Accumulator",),
+    "analyses.ale": ("Ale",),
+    "analyses.comparison": ("Comparison", "ModelCurves", "compare"),
+    "analyses.ice": ("WhatIf",),
+    "analyses.observed": ("Observed",),
     "analyses.explorer": ("Explorer",),
     "analyses.refits": ("bootstrap", "dependence_band"),
     "analyses.results": ("Band", "Dependence", "Dice", "Ice"),

@@ -5,7 +5,7 @@ With F the partial dependence at each row's own values, the *interaction* is
 that by the standard deviation of ``F_jk``. With several outputs, their variances are added.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from itertools import combinations
 from typing import Any
@@ -14,25 +14,28 @@ import numpy as np
 import pandas as pd
 
 from treeexplore import work
+from treeexplore.analyses.slicing import Slice, counted_rows
 from treeexplore.analyses.study import Study
-from treeexplore.arrays import Array, weighted_blocks
-from treeexplore.compute.evaluator import Part
+from treeexplore.arrays import Array, blocks, weighted_blocks
+from treeexplore.compute.evaluator import Evaluator, Part
 from treeexplore.compute.moments import Moments
-from treeexplore.compute.naive import Naive
 from treeexplore.compute.shortcircuit import Shortcircuit
-from treeexplore.compute.sources import LocalSource
-from treeexplore.data.column import objects
+from treeexplore.data.column import Column, objects
 from treeexplore.data.groups import Groups
-from treeexplore.engine import Axis, Grid, Summary, dominated_sums
+from treeexplore.data.slices import Where
+from treeexplore.engine import Summary
 from treeexplore.errors import LimitError
-from treeexplore.model.forest import Forest
+from treeexplore.model.forest import Forest, Output
 
 MAX_FEATURES = 4000
 BATCH_LEAF_STATES = 6_000_000  # each batch counts again for the single features
-MAX_NAIVE_PREDICTIONS = 1e9
+BATCH_PREDICTIONS = 1 << 16
+MAX_PREDICTIONS = 1e9
 
 
-def interactions(study: Study, features: Sequence[int]) -> pd.DataFrame:
+def interactions(study: Study, features: Sequence[int], where: Where = None) -> pd.DataFrame:
+    """As ``Explorer.interactions``."""
+    n_rows = Slice(study.source, where).n_rows
     if len(features) > MAX_FEATURES:
         raise LimitError(
             f"{len(features):,} features make too many pairs; the limit is {MAX_FEATURES:,}. "
@@ -49,9 +52,9 @@ def interactions(study: Study, features: Sequence[int]) -> pd.DataFrame:
             chosen = linked[batch]
             pairs = zip(first[chosen].tolist(), second[chosen].tolist(), strict=True)
             with work.part(cost[chosen].sum() / cost.sum() / 2):
-                variances[chosen] = _from_counts(study, tuple(pairs))
+                variances[chosen] = _from_counts(study, tuple(pairs), where)
     elif len(first):
-        variances = _from_predictions(study, features)
+        variances = _from_predictions(study, features, where, n_rows)
     names = objects(study.binding.names)
     frame = pd.DataFrame(
         {
@@ -83,75 +86,52 @@ def _shared_leaves(forest: Forest, features: Sequence[int]) -> Array:
     return shared.reshape(n, n) + shared.reshape(n, n).T
 
 
-def _from_counts(study: Study, pairs: tuple[Summary, ...]) -> Array:
+def _from_counts(study: Study, pairs: tuple[Summary, ...], where: Where) -> Array:
     """Two passes over the rows: one builds the shortcircuit trees, one reads them at each row."""
-    summaries = ((), *pairs)  # the empty one keeps every feature's component apart
-    counts = reduce(
-        lambda ours, theirs: list(map(np.add, ours, theirs)),
-        study.source.run([partial(_count_task, summaries)]),
+    summaries, groups = ((), *pairs), Groups(where)  # () keeps every feature's component apart
+    counts, weight = reduce(
+        lambda ours, theirs: (list(map(np.add, ours[0], theirs[0])), ours[1] + theirs[1]),
+        filter(None, study.source.run([partial(_count_task, summaries)], groups)),
     )
-    parts = study.source.run([partial(_read_task, summaries, counts)])
+    parts = filter(None, study.source.run([partial(_read_task, summaries, counts, weight)], groups))
     total = next(parts)
     for moments in parts:
         total.absorb(moments)
-    variances: Array = total.variance(0).sum(axis=-1) / total.weight[0] ** 2
+    variances: Array = total.variance(0).sum(axis=-1)
     return variances
 
 
+def _slice_of(part: Part, groups: Groups) -> tuple[Part, Array]:
+    """The rows that count as a part of their own, and their weights."""
+    rows, weights = counted_rows(part, groups)
+    return part if len(rows) == part.table.n_rows else part.take(rows), weights
+
+
 def _count_task(
-    summaries: tuple[Summary, ...], evaluator: Shortcircuit, part: Part, _: Groups
-) -> list[Array]:
-    return evaluator.counter(summaries).count(evaluator.coded(part))
+    summaries: tuple[Summary, ...], evaluator: Shortcircuit, part: Part, groups: Groups
+) -> tuple[list[Array], float] | None:
+    part, weights = _slice_of(part, groups)
+    return (evaluator.chunk_counts(part, summaries), weights.sum()) if len(weights) else None
 
 
 def _read_task(
     summaries: tuple[Summary, ...],
     counts: list[Array],
+    weight: float,
     evaluator: Shortcircuit,
     part: Part,
-    _: Groups,
-) -> Moments:
-    """Moments, shaped (pairs, 2, outputs), of the two quantities times the total weight."""
-    n_outputs, pairs = len(evaluator.outputs), summaries[1:]
-    if not part.table.n_rows:
-        return Moments.empty(1, (len(pairs), 2, n_outputs), spread=True)
-    counter, codes, coder = (
-        evaluator.counter(summaries),
-        evaluator.coded(part).codes,
-        evaluator.forest.coder,
-    )
-    axes = {
-        f: Axis.of(coder.channels(f), codes[coder.channels(f)])
-        for f in {feature for pair in pairs for feature in pair}
-    }
-    grid = Grid(counter.ensemble.trees, counter.lattice, axes)
-    number = {part: i for i, part in enumerate(counter.lattice.components)}
-    chunks = list(counter.corners_from_counts(grid, counts))  # each sorted by cell
-
-    def corners(component: Summary, output: int) -> tuple[Array, Array]:
-        span = output * grid.n_cells + grid.starts[number[component] : number[component] + 2]
-        runs = [slice(*cells.searchsorted(span)) for cells, _ in chunks]
-        cells = np.concatenate([c[run] for (c, _), run in zip(chunks, runs, strict=True)])
-        return cells - span[0], np.concatenate(
-            [a[0, r] for (_, a), r in zip(chunks, runs, strict=True)]
-        )
-
-    alone = {
-        (f, k): np.bincount(*corners((f,), k), axis.size).cumsum()
-        for f, axis in axes.items()
-        for k in range(n_outputs)
-    }
-    weights = np.ones(part.table.n_rows) if part.weights is None else part.weights
+    groups: Groups,
+) -> Moments | None:
+    """Moments, shaped (pairs, 2, outputs), of the interaction and the joint dependence."""
+    (part, weights), pairs = _slice_of(part, groups), summaries[1:]
+    if not len(weights):
+        return None
+    term = evaluator.terms_at_rows(part, summaries, counts, weight)
 
     def read(pair: Summary) -> Moments:
-        f, g = sorted(pair)
-        x, y = axes[f].inverse, axes[g].inverse
-        values = np.empty((2, n_outputs, len(x)))
-        for k in range(n_outputs):
-            cells, amounts = corners((f, g), k)
-            values[0, k] = dominated_sums(*np.divmod(cells, axes[g].size), amounts, x, y)
-            values[1, k] = values[0, k] + alone[f, k].take(x) + alone[g, k].take(y)
-        return Moments.of(values, weights, spread=True)
+        interaction = term(pair)
+        joint = interaction + term(pair[:1]) + term(pair[1:])
+        return Moments.of(np.stack([interaction, joint]), weights, spread=True)
 
     found = []
     for moments in work.in_parallel(read, pairs):
@@ -161,27 +141,65 @@ def _read_task(
     return Moments(found[0].weight, np.stack([m.mean for m in found], 1), np.stack(scatter, 1))
 
 
-def _from_predictions(study: Study, features: Sequence[int]) -> Array:
-    evaluator, part = study.evaluator, study.source.head
-    assert isinstance(evaluator, Naive)
-    n_rows, pairs = part.table.n_rows, list(combinations(features, 2))
-    cost = float(n_rows) ** 2 * (len(pairs) + len(features))
-    if cost > MAX_NAIVE_PREDICTIONS or not isinstance(study.source, LocalSource):
+def _from_predictions(study: Study, features: Sequence[int], where: Where, n_rows: int) -> Array:
+    """Every row is given every row's values, so this serves any model."""
+    summaries = [*combinations(features, 1), *combinations(features, 2)]
+    cost = float(n_rows) ** 2 * len(summaries)
+    if cost > MAX_PREDICTIONS:
         raise LimitError(
-            f"Without a node table, interactions() takes a prediction for every two rows and pair: "
-            f"at least {cost:,.0f} here, and the limit is {MAX_NAIVE_PREDICTIONS:,.0f}. Pass a "
-            "smaller X that is in memory, or choose features=."
+            f"For this model, interactions() takes a prediction for every two rows and pair: "
+            f"{cost:,.0f} here, and the limit is {MAX_PREDICTIONS:,.0f}. Choose fewer rows with "
+            "where=, or fewer features."
         )
-    weights = np.ones(n_rows) if part.weights is None else part.weights
+    groups, output = Groups(where), study.additive_scale
+    parts = study.source.run([partial(_values_task, features)], groups)
+    weights, *values = map(np.concatenate, zip(*filter(None, parts), strict=True))
+    grid = {study.binding.names[f]: own for f, own in zip(features, values, strict=True)}
+    axes = study.request([(feature,) for feature in features], grid, output).axes
 
-    def at_own_values(*summary: int) -> Array:
-        points = {f: study.binding.column(part.table, f) for f in summary}
-        with work.part(1 / (len(pairs) + len(features))):
-            runs = evaluator.score_points(part, points, np.arange(n_rows), "raw")
-            return np.asarray(sum(values @ weights[run] for run, values in runs) / weights.sum())
+    def at_own_values(summary: Summary) -> Array:
+        task = partial(_mean_task, {f: axes[f].column for f in summary}, weights.sum(), output)
+        with work.part(1 / len(summaries)):
+            return np.asarray(sum(study.source.run([task], groups)))
 
-    alone = {f: at_own_values(f) for f in features}
-    joint = ((at_own_values(f, g), alone[f] + alone[g]) for f, g in pairs)
-    values = [np.stack([both - apart, both]) for both, apart in joint]
-    variances: Array = Moments.of(np.stack(values), weights, True).variance(0).sum(axis=-1)
-    return variances
+    alone = {feature: at_own_values((feature,)) for feature in features}
+    variances = []
+    for f, g in summaries[len(features) :]:
+        joint = at_own_values((f, g))
+        moments = Moments.of(np.stack([joint - alone[f] - alone[g], joint]), weights, spread=True)
+        variances.append(moments.variance(0).sum(axis=-1))
+    return np.array(variances)
+
+
+def _values_task(
+    features: Sequence[int], evaluator: Evaluator, part: Part, groups: Groups
+) -> list[Array] | None:
+    """The weights of the slice's rows, and their values of each feature."""
+    rows, weights = counted_rows(part, groups)
+    values = (evaluator.binding.column(part.table, f).take(rows).to_array() for f in features)
+    return [weights, *values] if len(rows) else None
+
+
+def _mean_task(
+    points: Mapping[int, Column],
+    weight: float,
+    output: Output,
+    evaluator: Evaluator,
+    part: Part,
+    groups: Groups,
+) -> Array:
+    """(outputs, points) these rows' share of the dependence, at points that are not crossed."""
+    rows, weights = counted_rows(part, groups)
+    n_points = len(next(iter(points.values())).values)
+    means = np.zeros((len(evaluator.outputs_on(output)), n_points))
+    if hasattr(evaluator, "score_points") and len(rows):
+        runs = evaluator.score_points(part, points, rows, output)
+        return np.asarray(sum(values @ (weights[run] / weight) for run, values in runs))
+    for run in blocks(n_points, 1 + BATCH_PREDICTIONS // len(rows)) if len(rows) else ():
+        point = np.arange(run.start, run.stop).repeat(len(rows))
+        values = {feature: column.take(point) for feature, column in points.items()}
+        with work.part(0):
+            scores = evaluator.score_at(part, values, np.resize(rows, len(point)), output)
+        means[:, run] = (scores.reshape(len(means), -1, len(rows)) * (weights / weight)).sum(axis=2)
+        work.advance((run.stop - run.start) / n_points)
+    return means

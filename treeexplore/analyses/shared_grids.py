@@ -1,0 +1,109 @@
+"""One grid for several models' curves. Their features are matched by the columns of X."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from treeexplore import work
+from treeexplore.analyses.dependence import curve_of
+from treeexplore.analyses.results import Dependence
+from treeexplore.analyses.slicing import counted_rows, empty_slice
+from treeexplore.analyses.study import Study
+from treeexplore.analyses.support import Grid
+from treeexplore.compute.evaluator import Evaluator, Part, Request
+from treeexplore.compute.grids import GridAxis, GridSpec, given_values, shared_axis
+from treeexplore.compute.moments import Moments, Tally
+from treeexplore.data.groups import Groups
+from treeexplore.data.slices import Where, slice_mask
+from treeexplore.errors import InputError, suggestion
+from treeexplore.model.forest import Output, check_output
+
+
+def shared_grid(studies: Sequence[Study], names: Sequence[Any], grid: GridSpec = None) -> Grid:
+    """An axis for each of one summary's features, with the steps or categories of every model."""
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"A joint dependence needs distinct features, not {names!r}.")
+    if isinstance(grid, Mapping):
+        for name in grid:
+            _holders(studies, name)
+    elif len(names) > 1:  # refuses a plain list of values
+        given_values(grid, studies[0].binding, range(len(names)))
+
+    def axis(name: Any) -> GridAxis:
+        own = grid.get(name) if isinstance(grid, Mapping) else grid
+        own = {name: own} if isinstance(grid, Mapping) and name in grid else own
+        axes = [
+            study.request([(feature,)], own, "response").axes[feature]
+            for study, feature in _holders(studies, name)
+        ]
+        return shared_axis(axes, own)
+
+    return [axis(name) for name in names]
+
+
+def _holders(studies: Sequence[Study], name: Any) -> list[tuple[Study, int]]:
+    found = [(study, study.binding.find(name)) for study in studies]
+    holders = [(study, feature) for study, feature in found if feature is not None]
+    if not holders:
+        known = [name for study in studies for name in study.binding.names]
+        raise InputError(f"No model has the feature {name!r}. {suggestion(name, known)}")
+    return holders
+
+
+def curves_on(
+    study: Study, grids: Sequence[Grid], where: Where, output: Output
+) -> list[Dependence]:
+    """One for each grid. It is flat along any axis whose feature the model lacks."""
+    check_output(output)
+    features = [[study.binding.find(axis.column.type.name) for axis in grid] for grid in grids]
+    summaries = [tuple(f for f in own if f is not None) for own in features]
+    axes = {
+        feature: axis
+        for own, grid in zip(features, grids, strict=True)
+        for feature, axis in zip(own, grid, strict=True)
+        if feature is not None
+    }
+    request = Request(tuple(dict.fromkeys(filter(None, summaries))), axes, output)
+    tallies = [(request, study.tally(request, Groups(where)))] if request.summaries else []
+    if () in summaries:
+        tallies.append((Request(((),), {}, output), _mean_prediction(study, where, output)))
+    curves = {
+        summary: curve_of(study, asked, tally, i, where)
+        for asked, tally in tallies
+        for i, summary in enumerate(asked.summaries)
+    }
+    found = []
+    for summary, own, grid in zip(summaries, features, grids, strict=True):
+        spread = (slice(None) if feature is not None else None for feature in own)
+        values = curves[summary].values[(slice(None), *spread)]
+        found.append(
+            replace(
+                curves[summary],
+                values=np.broadcast_to(values, (len(values), *map(len, grid))).copy(),
+                features=tuple(axis.column.type.name for axis in grid),
+                axes=tuple(grid),
+            )
+        )
+    return found
+
+
+def _mean_prediction(study: Study, where: Where, output: Output) -> Tally:
+    study.check_where(where)
+    with work.part(0):
+        tally, *others = study.source.run([partial(_mean_task, output)], Groups(where))
+    for other in others:
+        tally.absorb(other)
+    if not tally.weight.any():
+        raise empty_slice(where, has_rows=tally.n_rows.any())
+    return tally
+
+
+def _mean_task(output: Output, evaluator: Evaluator, part: Part, groups: Groups) -> Tally:
+    rows, weights = counted_rows(part, groups)
+    mean = Moments.empty(1, (len(evaluator.outputs_on(output)),), spread=False)
+    if len(rows):
+        mean = Moments.of(evaluator.score_at(part, {}, rows, output), weights, spread=False)
+    return Tally(slice_mask(part.table, groups.within).sum(keepdims=True), [mean], [])
