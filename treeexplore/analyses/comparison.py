@@ -270,6 +270,13 @@ def studies_of(comparison: Comparison) -> dict[Any, Study]:
     return comparison._studies
 
 
+def open_studies(models: Mapping[Any, Any], X: Any, **options: Any) -> dict[Any, Study]:
+    """The same from one or more models by name, with the arguments of ``compare``."""
+    if len(models) != 1:
+        return studies_of(compare(models, X, **options))
+    return {name: study_of(Explorer(model, X, **options)) for name, model in models.items()}
+
+
 def _same_outputs(ours: Study, theirs: Study) -> bool:
     """A Booster does not know its labels, so a single output can go by any name."""
     first, second = ours.evaluator.outputs, theirs.evaluator.outputs

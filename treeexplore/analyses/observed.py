@@ -111,7 +111,7 @@ def observed(study: Study, feature: int, where: Where, bins: Any) -> Observed:
         weight=means.weight[filled],
         observed=means.mean[filled, 0].T,
         predicted=means.mean[filled, 1].T,
-        warning=_misfit(means.pooled(filled), int(n_rows.sum()), study.evaluator.outputs),
+        warning=misfit_of(means.pooled(filled), int(n_rows.sum()), study.evaluator.outputs),
         n_rows=int(n_rows.sum()),
         **describe_result(study.evaluator, request, (feature,), where, study.target),
     )
@@ -123,15 +123,16 @@ def misfit(observed: Array, predicted: Array, weights: Array | None) -> str:
     weights = np.ones(n_rows) if weights is None else weights
     if not weights.any():
         return ""
-    return _misfit(Moments.of(_compared(observed, predicted), weights, spread=True), n_rows)
+    return misfit_of(Moments.of(compared(observed, predicted), weights, spread=True), n_rows)
 
 
-def _compared(observed: Array, predicted: Array) -> Array:
-    """(4, outputs, rows) what ``_misfit`` needs the moments of."""
+def compared(observed: Array, predicted: Array) -> Array:
+    """(4, outputs, rows) what ``misfit_of`` needs the moments of."""
     return np.stack([observed, predicted, predicted - observed, observed < 0])
 
 
-def _misfit(whole: Moments, n_rows: int, outputs: tuple[Hashable, ...] = ()) -> str:
+def misfit_of(whole: Moments, n_rows: int, outputs: tuple[Hashable, ...] = ()) -> str:
+    """The same from one group's moments, with their spread, of what ``compared`` gives."""
     (seen, predicted, gap, negative), deviation = whole.mean[0], np.sqrt(whole.variance(0))
     scale = np.where(negative > 0, deviation[0], np.minimum(seen, deviation[0]))
     noise = np.maximum(deviation[0], deviation[2]) / np.sqrt(n_rows)
@@ -172,7 +173,7 @@ def _point(bands: Bands, band: int, profile: Profile) -> Any:
 
 
 def _task(evaluator: Evaluator, part: Part, groups: Groups) -> tuple[Array, Moments]:
-    """(bands,) the number of rows, and the moments of what ``_compared`` gives."""
+    """(bands,) the number of rows, and the moments of what ``compared`` gives."""
     (band,) = groups.assign(part.table)
     rows = np.flatnonzero(band >= 0)
     n_rows = np.bincount(band[rows], minlength=len(groups))
@@ -180,7 +181,7 @@ def _task(evaluator: Evaluator, part: Part, groups: Groups) -> tuple[Array, Mome
         return n_rows, Moments.empty(len(groups), (4, len(evaluator.outputs)), spread=True)
     seen = targets(evaluator, part)
     assert seen is not None
-    values = _compared(seen[:, rows], evaluator.score_at(part, {}, rows, "response"))
+    values = compared(seen[:, rows], evaluator.score_at(part, {}, rows, "response"))
     weights = np.ones(len(rows)) if part.weights is None else part.weights[rows]
     member_of = band[None, rows].astype(np.intp)
     return n_rows, Moments.by_group(values, member_of, len(groups), weights, spread=True)

@@ -1,6 +1,6 @@
 """One grid for several models' curves. Their features are matched by the columns of X."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +20,12 @@ from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.errors import InputError, suggestion
 from treeexplore.model.forest import Output, check_output
+
+
+def shared_order(studies: Iterable[Study]) -> list[Hashable]:
+    """The names of the features in the first model's order, then those that only others have."""
+    names = (study.binding.names[f] for study in studies for f in study.feature_order)
+    return list(dict.fromkeys(names))
 
 
 def shared_grid(studies: Sequence[Study], names: Sequence[Any], grid: GridSpec = None) -> Grid:
