@@ -168,7 +168,7 @@ function legendEntries(curves, theme, size) {
       add(lines, line.name && rows ? `${line.name} (${rows})` : line.name || rows, colour, "line");
       if (line.dashed) add(extras, "dashed or hollow: an estimate", theme.muted, "dashed");
       if (line.band) add(extras, line.bandName ?? "", colour, "band");
-      if (line.ice) add(extras, `${line.ice.length} single rows`, colour, "thin");
+      if (line.ice) add(extras, `${line.ice.length} single rows`, theme.muted, "thin");
       if (line.marker) add(extras, line.marker.text, theme.muted, "ring");
       const bars = rowsOf(line, chart, ruler)?.subarray(
         ...(ruler.kind === "categories" ? [0, -1] : [1, -2]),

@@ -57,6 +57,7 @@ export function paintLines({ canvas, width, size, theme }, chart, ruler, span, r
   const nBins = bars.length - 1;
   const small = { colour: theme.muted, size: FONT };
   const edgeAt = (/** @type {number} */ i) => clamp(x(ruler.barEdges[i]), left, right);
+  const barAt = (/** @type {number} */ at) => countBelow(ruler.barEdges.subarray(1, -1), at);
 
   function drawAxes() {
     for (const [value, text] of yTicks) {
@@ -126,8 +127,8 @@ export function paintLines({ canvas, width, size, theme }, chart, ruler, span, r
 
   /** @param {Line} line */
   function drawBehind(line) {
-    context.fillStyle = context.strokeStyle = colourOf(line, ruler, theme);
-    Object.assign(context, { lineWidth: 0.7, globalAlpha: 0.2 });
+    context.fillStyle = colourOf(line, ruler, theme);
+    Object.assign(context, { lineWidth: 0.7, globalAlpha: 0.2, strokeStyle: theme.muted });
     for (const values of line.ice ?? []) context.stroke(pathOf(vertices(values)));
     if (line.band)
       context.fill(pathOf([...vertices(line.band[0]), ...vertices(line.band[1]).reverse()]));
@@ -152,12 +153,15 @@ export function paintLines({ canvas, width, size, theme }, chart, ruler, span, r
     context.globalAlpha = 1;
     context.stroke(path);
     context.restore();
-    if (ruler.kind === "points" && points.length * 9 < right - left) {
-      for (const [px, py] of points) {
-        circle(context, px, py, context.lineWidth + 0.7);
+    const [places, positions] = ruler.dots;
+    if (places.length * 9 < x(ruler.extent[1]) - x(ruler.extent[0])) {
+      places.forEach((at, i) => {
+        context.globalAlpha = rows?.[barAt(at)] === 0 ? FADED : 1;
+        circle(context, x(at), y(line.values[positions[i]]), context.lineWidth + 0.6);
         context.fill();
-      }
+      });
     }
+    context.globalAlpha = 1;
     return points;
   }
 
@@ -227,7 +231,7 @@ export function paintLines({ canvas, width, size, theme }, chart, ruler, span, r
       if (ruler.isWhole) at = clamp(Math.round(at), Math.ceil(span[0]), Math.floor(span[1]));
       const cell = cellAt(at);
       if (ruler.kind === "points") at = ruler.starts[cell];
-      const bar = countBelow(ruler.barEdges.subarray(1, -1), at);
+      const bar = barAt(at);
       const isPlain = ruler.kind === "steps" && !ruler.calendar && ruler.unit === 1;
       const number = (/** @type {number} */ value) =>
         ruler.isWhole ? String(value) : formatValue(value, span);

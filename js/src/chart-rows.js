@@ -127,9 +127,10 @@ export function paintRows({ canvas, width, size, theme }, chart, ruler, span, ra
     const radius = clamp(pitch / 2, 1.5, look.radius) * (line.role === "reference" ? 0.7 : 1);
     Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: 1.3 });
     const places = cells.map((cell, row) => {
-      context.globalAlpha = 0.22;
+      Object.assign(context, { fillStyle: theme.muted, globalAlpha: 0.22 });
       for (const values of line.ice ?? [])
         context.fillRect(x(values[cell]), y(row) - radius, 1, 2 * radius);
+      context.fillStyle = colour;
       const [low, high] = line.band?.map((side) => x(side[cell])) ?? [0, 0];
       context.fillRect(low, y(row) - radius, high - low, 2 * radius);
       context.globalAlpha = rows?.[cell] === 0 ? FADED : 1;

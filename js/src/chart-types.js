@@ -17,6 +17,7 @@
  * @property {number | null} missing
  * @property {Span} view
  * @property {Span} extent
+ * @property {[Float64Array, Float64Array]} dots their x, and their position in the grid
  * @property {number} unit
  * @property {boolean} isWhole
  * @property {Tick[][] | null} calendar ever finer ticks for dates

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from treeexplore.arrays import Array
+from treeexplore.charts import results as charts
 from treeexplore.compute.grids import GridAxis
 from treeexplore.data.column import objects
 from treeexplore.data.slices import Where
-from treeexplore.data.wording import describe
-from treeexplore.plot import results as plotting
+from treeexplore.plot.figures import draw
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,11 +74,28 @@ class Dependence(_Result):
         """One row for each output and grid point."""
         return self._long_frame({}, value=self.values, std=self.std)
 
-    def plot(self, ax: Any = None, *, output: Hashable | None = None) -> Any:
-        """Draw on matplotlib axes, and return them. ``output`` picks one of several outputs."""
-        band = None if self.std is None else (self.values - self.std, self.values + self.std)
-        series = plotting.Series("", self.values, band, "± 1 s.d. over rows")
-        return plotting.draw(ax, _scene(self, output), [series])
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw the curve over the slice's distribution, or for two features a heatmap, whose
+        ``style`` is that of ``pcolormesh``.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Curves that are already on it stay, and the new ones get new colours.
+        output : label, optional
+            Which of several outputs to draw.
+        **style
+            ``label``, ``color`` and any other keyword of a matplotlib line.
+
+        Returns
+        -------
+        The matplotlib Axes.
+
+        Examples
+        --------
+        >>> ax = ex.dependence("age").plot(label="everyone", color="black")
+        """
+        return draw(charts.dependence_chart(self, output), ax, **style)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -93,11 +110,31 @@ class Ice(_Result):
         """One row for each output, row of X and grid point."""
         return self._long_frame({"row": self.rows}, value=self.values)
 
-    def plot(self, ax: Any = None, *, output: Hashable | None = None, lines: int = 100) -> Any:
-        """Up to ``lines`` rows' curves, under the mean of them all."""
-        shown = np.random.default_rng(0).permutation(self.n_rows)[:lines]
-        mean = plotting.Series("mean", self.mean, lines=self.values[:, shown])
-        return plotting.draw(ax, _scene(self, output, one_output=True), [mean])
+    def plot(
+        self, ax: Any = None, *, output: Hashable | None = None, lines: int = 100, **style: Any
+    ) -> Any:
+        """Draw some rows' curves, under the mean of them all.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Curves that are already on it stay, and the new ones get new colours.
+        output : label, optional
+            Which of several outputs to draw.
+        lines : int
+            How many rows' curves, picked at random.
+        **style
+            ``label``, ``color`` and any other keyword of a matplotlib line.
+
+        Returns
+        -------
+        The matplotlib Axes.
+
+        Examples
+        --------
+        >>> ax = ex.ice("age").plot(lines=50)
+        """
+        return draw(charts.ice_chart(self, output, lines), ax, **style)
 
     @cached_property
     def mean(self) -> Array:
@@ -119,10 +156,27 @@ class Band(_Result):
     def to_frame(self) -> pd.DataFrame:
         return self._long_frame({}, value=self.values, low=self.low, high=self.high)
 
-    def plot(self, ax: Any = None, *, output: Hashable | None = None) -> Any:
-        title = f"{self.level:.0%} of {len(self.curves)} models"
-        series = plotting.Series("", self.values, (self.low, self.high), title)
-        return plotting.draw(ax, _scene(self, output), [series])
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw the models' mean within their band.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Curves that are already on it stay, and the new ones get new colours.
+        output : label, optional
+            Which of several outputs to draw.
+        **style
+            ``label``, ``color`` and any other keyword of a matplotlib line.
+
+        Returns
+        -------
+        The matplotlib Axes.
+
+        Examples
+        --------
+        >>> ax = te.dependence_band(te.bootstrap(model, X, y, n=5), X, "age").plot()
+        """
+        return draw(charts.band_chart(self, output), ax, **style)
 
 
 class Dice(Mapping[str, Dependence]):
@@ -152,14 +206,24 @@ class Dice(Mapping[str, Dependence]):
             frame.insert(0, "group", group, allow_duplicates=True)
         return pd.concat(frames, ignore_index=True)
 
-    def plot(self, ax: Any = None, *, output: Hashable | None = None) -> Any:
-        series = [plotting.Series(group, curve.values) for group, curve in self.items()]
-        scene = _scene(next(iter(self.values())), output, one_output=True)
-        return plotting.draw(ax, scene._replace(title=""), series)
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw a curve for each group. ``color`` may list one for each.
 
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Curves that are already on it stay, and the new ones get new colours.
+        output : label, optional
+            Which of several outputs to draw.
+        **style
+            ``label``, ``color`` and any other keyword of a matplotlib line.
 
-def _scene(result: _Result, output: Hashable | None, *, one_output: bool = False) -> plotting.Scene:
-    title = f"{describe(result.where)} ({result.n_rows:,})"
-    if output is None and (one_output or len(result.axes) > 1):
-        output = result.outputs[0]
-    return plotting.Scene(result.axes, result.outputs, output, result.scale_title, title)
+        Returns
+        -------
+        The matplotlib Axes.
+
+        Examples
+        --------
+        >>> ax = ex.dice("age", by="town").plot()
+        """
+        return draw(charts.groups_chart(self, output), ax, **style)

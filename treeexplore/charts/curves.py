@@ -59,10 +59,16 @@ class Curves:
     key: str | None = None  # tells charts of one feature apart
     title: str | None = None  # by default the feature's
     baseline: float | None = None  # a level to mark, such as 0 for a centred curve
+    heading: str = ""  # which rows it is about, or what it shows
 
     @property
     def distribution(self) -> Array:
         return self.ruler.bars if self.bars is None else self.bars
+
+    @property
+    def bars_label(self) -> str:
+        whose = "all" if self.bars is None else "the slice's"
+        return f"where {whose} rows lie" if self.bars_name == "rows" else f"weight of {whose} rows"
 
     @cached_property
     def colours(self) -> list[Colour]:

@@ -35,12 +35,12 @@ class Side:
             return list(zip(middles.tolist(), self.labels, strict=True))
         gaps = [(float(middles[-1]), "missing")] * (self.ruler.missing is not None)
         # On a stretched side, ever less round numbers fill whatever room is left.
-        counts = (2, 5, 10, 25, 50, 100, 250) if self.is_stretched else (n,)
+        counts = (2, 5, 10, 25, 60) if self.is_stretched else (n,)
         found = [tick for count in counts for tick in self.ruler.ticks(*self.ruler.view, count)]
         ticks: list[tuple[float, str]] = []
         for tick in gaps + found:
             places = self.place(np.array([x for x, _ in [tick, *ticks]]))
-            if (np.abs(places[1:] - places[0]) > 0.6 / n).all():
+            if (np.abs(places[1:] - places[0]) > (0.8 if self.is_stretched else 0.5) / n).all():
                 ticks.append(tick)
         return sorted(ticks)
 
@@ -63,8 +63,8 @@ class Heatmap:
     bars: Array | None = None  # (x's bars, y's bars) the slice's weight
     notes: Sequence[str] = ()
     key: str | None = None
-    support: Array | None = None  # like values; stands in for ``bars``
     bars_name: str = "rows"  # or "weight"
+    heading: str = ""  # which rows it is about, or what it shows
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
@@ -85,16 +85,9 @@ class Heatmap:
 
     def dots(self) -> Array:
         """(dots, 3) where the rows are: x, y and weight, pooled on a coarse lattice."""
-        if self.bars is not None:
-            weights, spots = self.bars, [side.bar_middles() for side in self.sides]
-        elif self.support is not None:
-            weights = self.support[np.ix_(*(side.cells for side in self.sides))]
-            spots = [
-                np.where(np.diff(side.edges) > 0, (side.edges[1:] + side.edges[:-1]) / 2, np.nan)
-                for side in self.sides
-            ]
-        else:
+        if self.bars is None:
             return np.zeros((0, 3))
+        weights, spots = self.bars, [side.bar_middles() for side in self.sides]
         index = np.nonzero(weights * np.isfinite(spots[0][:, None] + spots[1]))
         weight, x, y = weights[index], spots[0][index[0]], spots[1][index[1]]
         across, up = (_lattice(side, at) for side, at in zip(self.sides, (x, y), strict=True))
@@ -108,12 +101,13 @@ class Heatmap:
             ruler = side.ruler
             bars = ruler.bars if self.bars is None else self.bars.sum(axis=1 - along)
             own = [note.removesuffix(" joined by lines") for note in ruler.notes]
-            own += ["each cell has the value at its grid point"] * (ruler.kind == "points")
-            own += ["axis stretched where the rows are"] * side.is_stretched
+            own += ["stretched where the rows lie"] * side.is_stretched
             own += off_axis(ruler, bars)
             remarks += [f"{ruler.title}: {', '.join(own)}"] * bool(own)
-        has_dots = self.bars is not None or self.support is not None
-        return [*["dots show where the rows are, by area"] * has_dots, *remarks, *self.notes]
+        if "points" in (self.x.kind, self.y.kind):
+            remarks.append("a cell has the value at its grid point")
+        has_dots = self.bars is not None
+        return [*["dots: where the rows lie"] * has_dots, *remarks, *self.notes]
 
 
 def _lattice(side: Side, at: Array) -> Array:

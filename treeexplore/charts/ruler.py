@@ -1,6 +1,7 @@
 """One feature's axis as every painter draws it. It is the same for all slices and outputs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -14,6 +15,7 @@ from treeexplore.data.column import Column, ColumnType, is_gap, is_number, show
 from treeexplore.data.profile import Profile
 
 N_BINS = 48  # at most
+MOST_DOTS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Ruler:
 
     @classmethod
     def of(cls, axis: GridAxis) -> "Ruler":
-        profile = axis.profile or Profile(axis.column.type, np.zeros(0), np.zeros(0))
+        profile = axis.profile or _no_rows(axis)
         is_flag = axis.column.type.dtype.kind == "b"
         if axis.is_categorical or is_flag or not len(axis.ascending):
             return _of_categories(axis, profile)
@@ -92,6 +94,17 @@ class Ruler:
             return self.starts, values[..., self.cells]
         return np.column_stack([self.starts, self.ends]).ravel(), values[..., self.cells.repeat(2)]
 
+    def dots(self) -> tuple[Array, Array]:
+        """The x and the grid position of each place that gets a dot on the line, if they are few:
+        joined points, or whole numbers, at which a step's end would leave the value in doubt."""
+        if self.kind == "points" and len(self.cells) <= MOST_DOTS:
+            return self.starts, self.cells
+        low, high = math.ceil(self.starts[0]), math.floor(self.ends[-1])
+        if self.kind == "steps" and self.axis.column.type.is_whole and high - low < MOST_DOTS:
+            x = np.arange(low, high + 1.0)
+            return x, self.cells[np.searchsorted(self.ends, x)]
+        return np.zeros(0), np.zeros(0, int)
+
     def visible(self) -> Array:
         """The positions in the grid whose values decide the picture within the view."""
         if self.kind == "categories":
@@ -102,13 +115,26 @@ class Ruler:
             self.cells[first : last + 1], [self.missing] * (self.missing is not None)
         ).astype(int)
 
-    def bar_of(self, column: Column) -> Array:
-        """(rows,) the bar of each value. Categories that the grid lacks share the last bar."""
+    @cached_property
+    def bar_axis(self) -> GridAxis:
+        """An axis with a point for each bar, on which rows can be counted. For categories it lacks
+        the last bar, of those that the grid leaves out."""
         if self.kind == "categories":
-            return np.asarray(replace(self.axis, is_categorical=True).locate(column) % self.n_bars)
-        bar = np.searchsorted(self.bar_edges[1:-1], column.values)
-        bar[column.gaps] = self.n_bars - 1
-        return bar
+            return replace(self.axis, is_categorical=True)
+        points = np.r_[-np.inf, np.nextafter(self.bar_edges[1:-1], np.inf), np.nan]
+        return GridAxis(self.title, Column(self.axis.column.type, points), is_categorical=False)
+
+    def bar_of(self, column: Column) -> Array:
+        """(rows,) the bar of each value."""
+        return np.asarray(self.bar_axis.locate(column) % self.n_bars)
+
+    def including(self, places: Sequence[float] | Array) -> "Ruler":
+        """With the view widened to take in these numbers."""
+        ends = [x for x in (*self.view, *places) if math.isfinite(x)]
+        if self.kind == "categories" or (min(ends), max(ends)) == self.view:
+            return self
+        profile = self.axis.profile or _no_rows(self.axis)
+        return replace(_of_numbers(self.axis, profile, (min(ends), max(ends))), notes=self.notes)
 
     def by_support(self) -> "Ruler":
         """With bars made of whole grid cells, which ``bars_from`` can then fill exactly."""
@@ -134,6 +160,10 @@ class Ruler:
     def effect(self, values: Array) -> float:
         """The highest less the lowest value where there are rows."""
         return float(np.ptp(values[self.share > 0]))
+
+
+def _no_rows(axis: GridAxis) -> Profile:
+    return Profile(axis.column.type, np.zeros(0), np.zeros(0))
 
 
 def _shares(weights: Array) -> Array:
@@ -165,7 +195,7 @@ def _of_categories(axis: GridAxis, profile: Profile) -> Ruler:
     )
 
 
-def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
+def _of_numbers(axis: GridAxis, profile: Profile, span: tuple[float, float] | None = None) -> Ruler:
     kind, cells = axis.column.type, axis.ascending
     starts = ends = axis.column.values[cells].astype(float)
     low, high = starts[0], ends[-1]
@@ -173,6 +203,7 @@ def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
     if has_rows and not axis.is_given:
         is_short = kind.is_whole and profile.maximum - profile.values[0] <= N_BINS / 2
         low, high = (profile.values[0], profile.maximum) if is_short else profile.usual_range()
+    low, high = span or (low, high)
     edges = _round_bins(kind, low, high, profile.values)
     view = (float(edges[0]), float(edges[-1]))
     first = min(starts[0], profile.values[0]) if has_rows else starts[0]
@@ -206,7 +237,7 @@ def _of_numbers(axis: GridAxis, profile: Profile) -> Ruler:
         missing=int(gaps[0]) if len(gaps) else None,
         view=view,
         bar_edges=edges,
-        bars=np.append(bars, profile.missing),
+        bars=np.append(bars, profile.missing * has_rows),  # an Accumulator knows only the gaps
         share=_shares(weights),
         notes=tuple(notes),
     )

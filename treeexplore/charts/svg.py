@@ -9,7 +9,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import MISSING_WIDTH, Curves
-from treeexplore.charts.ticks import round_ticks, short
+from treeexplore.charts.ticks import amount, round_ticks, short
 
 _LINE_HEIGHT = 13
 _LETTER_WIDTH = 5.8  # a generous guess, since the reader's font is unknown
@@ -101,7 +101,7 @@ def _rows(
         parts.append(
             f'<rect x="{left:.0f}" y="{y}" width="{span[1] - left:.0f}" height=".5" {_FAINT}/>'
         )
-        parts.append(_text(width, y, f"{chart.distribution[cell]:,.0f}", "end", 'opacity=".6"'))
+        parts.append(_text(width, y, amount(chart.distribution[cell]), "end", 'opacity=".6"'))
         for line, colour in zip(chart.lines, chart.colours, strict=True):
             parts.append(_dot(float(np.interp(line.values[cell], y_range, span)), y, colour.light))
     y += _LINE_HEIGHT + 2

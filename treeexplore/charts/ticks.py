@@ -85,6 +85,11 @@ def _date_text(moment: pd.Timestamp, unit: str) -> str:
     return moment.strftime("%H:%M:%S" if unit == "s" else "%H:%M")
 
 
+def amount(weight: float) -> str:
+    """A number of rows, or their weight."""
+    return f"{weight:,.0f}" if weight >= 100 or weight % 1 == 0 else f"{weight:.3g}"
+
+
 def short(number: float) -> str:
     for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= max(unit, 1e4) and number % (unit / 10) == 0:

@@ -54,6 +54,7 @@ def _ruler(ruler: Ruler) -> dict[str, Any]:
         if is_date
         else None,
         "extent": ruler.extent,
+        "dots": ruler.dots(),
         "barEdges": ruler.bar_edges,
         "colours": {"main": line_colour(0), "reference": REFERENCE},
     } | {

@@ -13,7 +13,7 @@ from treeexplore.data.column import Column, ColumnType, is_gap, is_number, objec
 from treeexplore.data.profile import Profile, spread_positions
 from treeexplore.errors import InputError, InputTypeError, LimitError, suggestion
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest
+from treeexplore.model.shape import KnownSteps
 
 GridSpec = None | str | int | Mapping[Any, Any] | Sequence[Any] | Array
 
@@ -22,7 +22,6 @@ DEFAULT_POINTS = 256  # where there are more steps than that
 NAIVE_POINTS = 100  # each costs a call of predict
 DEFAULT_CELLS = 1 << 20  # what three or more features share by default
 MAX_RESULT_VALUES = 1 << 29
-_FAR = 1e30  # libraries write "is missing" splits with thresholds beyond this
 
 
 class Steps(NamedTuple):
@@ -126,7 +125,7 @@ def choose_axes(
     summaries: Sequence[tuple[int, ...]],
     grid: GridSpec,
     binding: Binding,
-    forest: Forest | None,
+    forest: KnownSteps | None,
     profiles: Mapping[int, Profile],
 ) -> dict[int, GridAxis]:
     """An axis for every feature of the summaries. ``forest`` is None if the steps are unknown."""
@@ -137,8 +136,7 @@ def choose_axes(
     for index, width in widest.items():
         feature, kind, profile = binding.features[index], binding.types[index], profiles[index]
         is_categorical = feature.categorical or feature.labels is not None or kind.kind == "label"
-        has_steps = forest is not None and not is_categorical and _knows_steps(forest, index)
-        cuts = model_cuts(forest, binding, index) if forest is not None and has_steps else None
+        cuts = None if forest is None or is_categorical else forest.step_cuts(binding, index)
         axis = GridAxis(
             binding.title(index), Column(kind, np.zeros(0)), is_categorical, profile, cuts
         )
@@ -167,11 +165,16 @@ def shared_axis(axes: Sequence[GridAxis], grid: GridSpec = None) -> GridAxis:
         labels = dict.fromkeys(p for axis in axes for p in axis.points.tolist() if not is_gap(p))
         gap = [np.nan] * bool(first.column.gaps.any())
         return replace(first, column=_given(first.column.type, [*labels, *gap], first.profile))
-    known = [axis.cuts for axis in axes if axis.cuts is not None]
-    axis = replace(
-        first, cuts=np.unique(np.concatenate(known)) if len(known) == len(axes) else None
-    )
+    axis = with_all_cuts(axes)
     return axis if first.is_given else _with_points(axis, grid, 1, ALL_STEPS * len(axes))
+
+
+def with_all_cuts(axes: Sequence[GridAxis]) -> GridAxis:
+    """The first axis, knowing of the steps of them all."""
+    known = [axis.cuts for axis in axes if axis.cuts is not None]
+    return replace(
+        axes[0], cuts=np.unique(np.concatenate(known)) if len(known) == len(axes) else None
+    )
 
 
 def check_result_size(n_values: float, reduce: str) -> None:
@@ -185,20 +188,6 @@ def check_result_size(n_values: float, reduce: str) -> None:
 def n_cells(summaries: Sequence[tuple[int, ...]], axes: Mapping[int, GridAxis]) -> float:
     sizes = {feature: len(axes[feature]) for feature in set[int]().union(*summaries)}
     return float(sum(math.prod(sizes[feature] for feature in summary) for summary in summaries))
-
-
-def model_cuts(forest: Forest, binding: Binding, index: int) -> Array:
-    """The values just after which the model's function of a numeric feature can change."""
-    cuts = forest.coder.cuts(index)
-    if (span := binding.features[index].missing_range) and len(cuts):
-        cuts = np.union1d(cuts, [np.nextafter(span[0], -np.inf), span[1]])
-    return cuts[np.abs(cuts) < _FAR]
-
-
-def _knows_steps(forest: Forest, index: int) -> bool:
-    """Not so where a pipeline's steps reject the values in between those of the data."""
-    coder = forest.coder
-    return bool(len(coder.cuts(index)) or not len(coder.channels(index)))
 
 
 def _count(grid: GridSpec) -> int | None:
@@ -268,7 +257,7 @@ def _given(kind: ColumnType, values: Any, profile: Profile) -> Column:
 
 
 def _categories(
-    binding: Binding, index: int, forest: Forest | None, profile: Profile, limit: int | None
+    binding: Binding, index: int, forest: KnownSteps | None, profile: Profile, limit: int | None
 ) -> list[Hashable]:
     """The model's categories, then any others in X. Past the limit, the most common."""
     feature = binding.features[index]

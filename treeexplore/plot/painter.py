@@ -1,0 +1,131 @@
+"""Puts a chart on axes: picks its drawing, and writes the title, the notes and the legend."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from treeexplore.charts.curves import Curves
+from treeexplore.charts.heatmap import Heatmap
+from treeexplore.plot.curves import FADED, draw_categories, draw_numbers
+from treeexplore.plot.figures import literal
+from treeexplore.plot.heatmap import draw_heatmap
+from treeexplore.plot.panel import MUTED, Panel, panel_of, points_of
+
+_MOST_INSIDE = 4  # lines whose legend fits within the axes
+
+
+def paint(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> None:
+    panel = _draw(ax, chart, style)
+    is_alone = len(panel.charts) == 1  # overlaid curves say in the legend what they are about
+    _caption(panel, chart.heading * is_alone, [*panel.remarks, *dict.fromkeys(panel.keys)])
+    entries = panel.entries(with_headings=not is_alone)
+    ours = [handle for handle, _ in entries]
+    theirs = zip(*ax.get_legend_handles_labels(), strict=True)
+    entries += [entry for entry in theirs if entry[0] not in [*ours, *panel.handles]]
+    if entries:
+        is_outside = len(panel.handles) > _MOST_INSIDE and ax.figure.get_layout_engine()
+        place = {"loc": "upper left", "bbox_to_anchor": (1.02 + 0.1 * panel.has_counts, 1)}
+        ax.legend(
+            *zip(*entries, strict=True),
+            fontsize="small",
+            framealpha=0.8,
+            edgecolor="none",
+            ncols=1 + (len(entries) - 1) // max(20, int(points_of(ax)[1] / 13)),
+            **(place if is_outside else {}),
+        )
+
+
+def paint_grid(
+    axes: Sequence[Any], charts: Sequence[Curves | Heatmap], sharey: bool, style: dict[str, Any]
+) -> None:
+    curves = [(ax, c) for ax, c in zip(axes, charts, strict=True) if isinstance(c, Curves)]
+    upright = [ax for ax, chart in curves if chart.ruler.kind != "categories"]
+    for ax in upright[1:] if sharey else ():
+        ax.sharey(upright[0])
+    entries: dict[str, Any] = {}
+    keys: list[str] = []
+    before: tuple[Any, Curves | Heatmap] | None = None
+    for ax, chart in zip(axes, charts, strict=True):
+        panel_of(ax).is_in_grid = True
+        panel = _draw(ax, chart, style)
+        entries |= {text: handle for handle, text in panel.entries(with_headings=False)}
+        keys += panel.keys
+        ax.tick_params(labelsize="small", axis="both" if ax in upright else "x")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.label.set_fontsize("small")
+        if isinstance(chart, Curves) and not chart.heading:  # its name moves up, as the title
+            (ax.xaxis if ax in upright else ax.yaxis).set_label_text("")
+            _caption(panel, chart.title or chart.ruler.unit[1], panel.remarks, weight="bold")
+        else:
+            _caption(panel, chart.heading, panel.remarks, "small")
+        if before and not ax.get_subplotspec().is_first_col():
+            _drop_repeats(ax, chart, *before)
+        before = ax, chart
+    if sharey and curves:  # categories have their values along x, and get the same range there
+        ranges = np.array([chart.y_range() for _, chart in curves])
+        for ax, _ in curves:
+            panel_of(ax).include(ranges.min(), ranges.max())
+    figure = axes[0].figure
+    figure.get_layout_engine().set(w_pad=0.1, h_pad=0.07)
+    entries |= {key: Patch(color=MUTED, alpha=0.3, linewidth=0) for key in keys if "bars" in key}
+    entries |= {key: Line2D([], [], color=MUTED, alpha=FADED) for key in keys if "faded" in key}
+    if entries:
+        place = {"loc": "outside lower center", "ncols": min(len(entries), 4)}
+        figure.legend(entries.values(), entries, frameon=False, fontsize="small", **place)
+
+
+def _drop_repeats(ax: Any, chart: Curves | Heatmap, left: Any, other: Curves | Heatmap) -> None:
+    """What the panel to the left says already."""
+    if isinstance(chart, Curves) and isinstance(other, Curves):
+        if "categories" not in (chart.ruler.kind, other.ruler.kind):
+            ax.yaxis.label.set_visible(chart.y_title != other.y_title)
+        elif chart.ruler is other.ruler and ax.get_yticks().tolist() == left.get_yticks().tolist():
+            ax.tick_params(labelleft=not np.array_equal(chart.order, other.order))
+
+
+def _draw(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> Panel:
+    panel = panel_of(ax)
+    if isinstance(chart, Heatmap):
+        remarks = draw_heatmap(ax, chart, style)
+        panel.charts.append(chart)
+    else:
+        is_categorical = chart.ruler.kind == "categories"
+        remarks = (draw_categories if is_categorical else draw_numbers)(panel, chart, style)
+        ax.spines[["top", "right"]].set_visible(False)
+    panel.remarks = list(dict.fromkeys([*panel.remarks, *chart.remarks(), *remarks]))
+    return panel
+
+
+def _caption(
+    panel: Panel, heading: str, remarks: Sequence[str], size: str = "medium", weight: str = "normal"
+) -> None:
+    """A title, unless the caller has set one, with the notes between it and the axes."""
+    ax = panel.ax
+    if panel.note is not None:
+        panel.note.remove()
+    note = _wrapped(ax, " · ".join(remarks), "x-small")
+    panel.note = ax.annotate(
+        note,
+        (0, 1),
+        (0, 4),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        va="bottom",
+        fontsize="x-small",
+        fontstyle="italic",
+        color=MUTED,
+    )
+    pad = 6 + 1.3 * panel.note.get_fontsize() * len(note.splitlines())
+    if ax.get_title("left") == panel.title and not ax.get_title():
+        panel.title = _wrapped(ax, heading, size)
+        ax.set_title(panel.title, loc="left", fontsize=size, fontweight=weight, pad=pad)
+
+
+def _wrapped(ax: Any, text: str, size: str) -> str:
+    letter = 0.55 * FontProperties(size=size).get_size_in_points()
+    return literal(textwrap.fill(text, max(24, int(panel_of(ax).text_width() / letter))))
