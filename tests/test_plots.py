@@ -68,7 +68,7 @@ def names(axis):
     ids=["xgboost", "lightgbm"],
 )
 def test_a_boosters_steps_are_right_between_the_grid_points(wiggly, model):
-    X, y = wiggly
+    X, _ = wiggly
     X = X.assign(x=X["x"].mask(X.index % 50 == 0))
     model.fit(X, np.sin(3 * X["x"].fillna(0)) + X["z"] / 10)
     rows = X[X["z"] > 2]
@@ -99,7 +99,7 @@ def test_too_few_points_are_joined_by_lines_and_say_so(wiggly, grid):
 
 
 def test_a_band_of_models_has_no_steps_of_just_one(wiggly):
-    X, y = wiggly
+    X, _ = wiggly
     models = [DecisionTreeRegressor(max_leaf_nodes=n).fit(X, np.sin(X["x"] / 9)) for n in (2, 30)]
     band = te.dependence_band(models, X, "x", grid=5)
     np.testing.assert_array_equal(band.plot().lines[0].get_xdata(), band.grid[0])
