@@ -58,10 +58,10 @@ def ice_chart(result: Result, output: Hashable | None = None, lines: int = 100) 
 
 
 def what_if_chart(result: Result, output: Hashable | None = None) -> Curves:
-    """A line for each chosen row, with a ring at its ``own`` value and its prediction."""
+    """A line for each chosen row, with a ring at its own value and its prediction."""
     (k,), y_title = _outputs(result, output, just_one=True)
     ruler = Ruler.of(_only_axis(result))
-    places = [own_place(ruler, value) for value in result.own]
+    places = [own_place(ruler, value) for value in result.own_values]
     ruler = ruler.including(places)
     lines = [
         Line(
@@ -71,7 +71,7 @@ def what_if_chart(result: Result, output: Hashable | None = None) -> Curves:
             marker=Marker(places[i], float(prediction), "the row as it is"),
         )
         for i, (row, value, prediction) in enumerate(
-            zip(result.rows, result.own, result.predictions[k], strict=True)
+            zip(result.rows, result.own_values, result.predictions[k], strict=True)
         )
     ]
     return Curves(ruler, lines, y_title, bars_name=_bars_name(ruler.bars))
