@@ -17,7 +17,7 @@ import { button, element, pointer } from "./dom.js";
  * @property {() => void} hover
  * @property {() => void} repaint
  */
-/** @typedef {{size: Size, isOpen: boolean, canOpen: boolean, theme: Stage["theme"], shared: Span | null, hold: boolean}} Setting */
+/** @typedef {{size: Size, fit?: number, isOpen: boolean, canOpen: boolean, theme: Stage["theme"], shared: Span | null, hold: boolean}} Setting */
 
 const LEAST_DRAG = 6; // pixels
 const MOST_ZOOM = 1e6;
@@ -188,8 +188,8 @@ export function chartCard(key, options) {
   }
 
   /** @param {Chart} chart @param {Ruler | undefined} ruler @param {Setting} setting @param {number} width */
-  function paint(chart, ruler, { size, theme, shared, hold }, width) {
-    const on = { canvas, width, size, theme };
+  function paint(chart, ruler, { size, fit, theme, shared, hold }, width) {
+    const on = { canvas, width, size, fit: size === "large" ? fit : undefined, theme };
     let picture;
     if (chart.type === "heatmap") picture = paintHeatmap(on, chart);
     else if (ruler) {

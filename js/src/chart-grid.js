@@ -16,6 +16,7 @@ import { element, painter, readTheme } from "./dom.js";
 /**
  * @typedef {object} GridOptions
  * @property {Size} [size]
+ * @property {number} [height] for a large or opened chart
  * @property {boolean} [legend]
  * @property {(key: string) => void} [onpick] in place of opening the card
  * @property {(key: string) => void} [onhover]
@@ -25,7 +26,10 @@ import { element, painter, readTheme } from "./dom.js";
 const ON_PAPER = { ink: "#111111", muted: "#555b63", faint: "#d0d4d9", paper: "#ffffff" };
 
 /** @param {HTMLElement} el @param {GridOptions} [options] */
-export function chartGrid(el, { size = "medium", legend = true, onpick, onhover, heading } = {}) {
+export function chartGrid(
+  el,
+  { size = "medium", height, legend = true, onpick, onhover, heading } = {},
+) {
   const cardsNode = element("div", { className: "treeexplore-charts" });
   const legendNode = element("div", { className: "treeexplore-chart-legend", hidden: !legend });
   cardsNode.dataset.size = size;
@@ -91,6 +95,7 @@ export function chartGrid(el, { size = "medium", legend = true, onpick, onhover,
       const isOpen = chart.key === opened && size !== "large";
       const setting = {
         size: isOpen ? "large" : size,
+        fit: height,
         isOpen,
         canOpen: size !== "large",
         theme,

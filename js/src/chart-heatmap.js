@@ -35,15 +35,16 @@ function ramp(stops) {
 }
 
 /** @param {Stage} stage @param {Heatmap} chart @returns {Picture} */
-export function paintHeatmap({ canvas, width, size, theme }, chart) {
+export function paintHeatmap({ canvas, width, size, fit, theme }, chart) {
   const [across, up] = chart.sides;
   const [low, high] = chart.range;
   const isSmall = size === "small";
   const measure = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const texts = (/** @type {[number, string][]} */ ticks) => ticks.map(([, text]) => text);
+  const usual = fit ? fit - 40 : HEIGHTS[size];
   const tall = clamp(
     up.isCategorical && size === "large" ? up.labels.length * PITCH : 0,
-    HEIGHTS[size],
+    usual,
     TALLEST,
   );
   const keyTicks =
@@ -59,7 +60,9 @@ export function paintHeatmap({ canvas, width, size, theme }, chart) {
   const longest = widest(measure, texts(across.ticks));
   const isTurned = across.isCategorical && longest + 6 > wide / across.labels.length;
   const foot = isTurned ? Math.min(longest, isSmall ? 36 : 170) + 8 : 16;
-  const [top, base] = [6, 6 + tall];
+  const hasTopTicks = tall > usual && !across.isCategorical; // the foot may be out of sight
+  const top = hasTopTicks ? 18 : 6;
+  const base = top + tall;
   const context = prepare(canvas, width, Math.ceil(base + foot + titleRoom));
   const small = { colour: theme.muted, size: FONT };
   const colours = ramp(chart.colours);
@@ -142,6 +145,7 @@ export function paintHeatmap({ canvas, width, size, theme }, chart) {
       context.fillStyle = theme.muted;
       if (along) context.fillRect(left - 3, at - 0.3, 3, 0.6);
       else context.fillRect(at - 0.3, base, 0.6, 3);
+      if (!along && hasTopTicks) write(context, text, at, top - 8, style);
       if (along) write(context, text, left - 5, at, { ...style, align: "right" });
       else if (!isTurned) write(context, text, at, base + 10, style);
       else {
@@ -153,7 +157,7 @@ export function paintHeatmap({ canvas, width, size, theme }, chart) {
   }
 
   function drawKey() {
-    const [keyLeft, keyHeight] = [left + wide + 9, Math.min(tall, HEIGHTS.large)];
+    const [keyLeft, keyHeight] = [left + wide + 9, usual];
     const gradient = context.createLinearGradient(0, top + keyHeight, 0, top);
     chart.colours.forEach((stop, i) => gradient.addColorStop(i / (chart.colours.length - 1), stop));
     context.fillStyle = gradient;

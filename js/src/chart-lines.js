@@ -33,9 +33,9 @@ const ASIDE = 42; // the width of the strip for missing values
 const ASIDE_BAR = 14;
 
 /** @param {Stage} stage @param {Curves} chart @param {Ruler} ruler @param {Span} span @param {Span} range @returns {Picture} */
-export function paintLines({ canvas, width, size, theme }, chart, ruler, span, range) {
+export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, span, range) {
   const look = SIZES[size];
-  const height = Math.min(look.height, Math.max(width, SIZES.medium.height));
+  const height = Math.min(fit ?? look.height, Math.max(width, SIZES.medium.height));
   const context = prepare(canvas, width, height);
   const yTicks = range[0] > range[1] ? [] : roundTicks(padded(range), look.ticks);
   const hasTitles = size === "large";

@@ -30,8 +30,8 @@ const SIZES = {
 const WIDEST_PITCH = 30;
 
 /** @param {Stage} stage @param {Curves} chart @param {Ruler} ruler @param {Span} span @param {Span} range @returns {Picture} */
-export function paintRows({ canvas, width, size, theme }, chart, ruler, span, range) {
-  const look = SIZES[size];
+export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, span, range) {
+  const look = { ...SIZES[size], ...(fit && { height: fit - 34, pitch: SIZES.medium.pitch }) };
   const firstRow = Math.max(0, Math.ceil(span[0]));
   const cells = Array.from(
     (chart.order ?? ruler.cells).subarray(firstRow, Math.floor(span[1]) + 1),
@@ -40,7 +40,7 @@ export function paintRows({ canvas, width, size, theme }, chart, ruler, span, ra
   const pitch = isNamed
     ? clamp(look.height / cells.length, look.pitch, WIDEST_PITCH)
     : look.height / cells.length;
-  const isTall = pitch * cells.length > 600; // then the scale is repeated at the top
+  const isTall = size !== "small" && pitch * cells.length > 1.2 * look.height; // then the scale is repeated at the top
   const top = isTall ? 16 : isNamed ? 0 : 4;
   const base = top + pitch * cells.length + (isNamed ? 0 : 4);
   const height = Math.ceil(base) + (size === "large" ? 34 : 16);
@@ -126,7 +126,9 @@ export function paintRows({ canvas, width, size, theme }, chart, ruler, span, ra
     const [colour, rows] = [colourOf(line, ruler, theme), rowsOf(line, chart, ruler)];
     const radius = clamp(pitch / 2, 1.5, look.radius) * (line.role === "reference" ? 0.7 : 1);
     Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: 1.3 });
-    const places = cells.map((cell, row) => {
+    const shift = line.shift ?? 0;
+    const places = cells.map((cell, i) => {
+      const row = i + shift;
       Object.assign(context, { fillStyle: theme.muted, globalAlpha: 0.22 });
       for (const values of line.ice ?? [])
         context.fillRect(x(values[cell]), y(row) - radius, 1, 2 * radius);
@@ -139,7 +141,8 @@ export function paintRows({ canvas, width, size, theme }, chart, ruler, span, ra
       return x(line.values[cell]);
     });
     const own = cells.indexOf(line.marker?.x ?? -1);
-    if (line.marker && own >= 0) drawMarker(context, x(line.marker.y), y(own), colour, theme.paper);
+    if (line.marker && own >= 0)
+      drawMarker(context, x(line.marker.y), y(own + shift), colour, theme.paper);
     return places;
   });
 

@@ -36,6 +36,7 @@
  * @property {Colour | null} [colour] by default that of its role
  * @property {[Float64Array, Float64Array] | null} [band]
  * @property {string} [bandName]
+ * @property {number} [shift] off the middle of a category's row, in rows
  * @property {boolean} [dashed]
  * @property {Float64Array[] | null} [ice]
  * @property {Float64Array | null} [bars]
@@ -91,6 +92,7 @@
  * @property {HTMLCanvasElement} canvas
  * @property {number} width
  * @property {Size} size
+ * @property {number} [fit] the height that a large chart should keep to, if it can
  * @property {import("./dom.js").Theme & {isDark: boolean}} theme
  */
 

@@ -95,6 +95,15 @@ class Curves:
         line = next((line for line in self.lines if line.role == "reference"), self.lines[0])
         return np.lexsort([-line.values, self.ruler.axis.column.gaps])
 
+    def shifts(self) -> Array:
+        """(lines,) how far off the middle of a category's row each line's dot sits, in rows, so
+        that equal values do not hide each other. A reference's dot is told by its size."""
+        is_shifted = np.array([line.role != "reference" for line in self.lines], dtype=bool)
+        n = int(is_shifted.sum())
+        return np.asarray(
+            (np.cumsum(is_shifted) - (n + 1) / 2) * min(0.2, 0.6 / max(n, 1)) * is_shifted
+        )
+
     def y_range(self) -> tuple[float, float]:
         """Of all that shows within the ruler's view."""
         shown = [line.layers()[:, self.ruler.visible()].ravel() for line in self.lines]

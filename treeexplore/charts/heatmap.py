@@ -8,9 +8,10 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import MISSING_WIDTH, off_axis
-from treeexplore.charts.ruler import Ruler
+from treeexplore.charts.ruler import CROWD, Ruler
 
 _SQUEEZED = 0.4  # an axis is stretched if nine rows in ten would get less of it than this
+_THIN = 0.01  # of a side: or if a crowded cell would get less than this
 _N_DOTS = 24  # along a numeric side
 
 
@@ -45,12 +46,15 @@ class Side:
         return sorted(ticks)
 
     def bar_middles(self) -> Array:
-        """(bars,) where each of the ruler's bars lies, or NaN if not on this side."""
+        """(bars,) where the rows of each of the ruler's bars lie, or NaN if not on this side."""
         ruler, middles = self.ruler, (self.edges[1:] + self.edges[:-1]) / 2
         if ruler.kind == "categories":
             return np.append(middles[np.argsort(self.cells)], np.nan)
-        edges = ruler.bar_edges.clip(*ruler.view)
-        inside = np.where(np.diff(edges) > 0, (edges[1:] + edges[:-1]) / 2, np.nan)
+        edges, profile = ruler.bar_edges.clip(*ruler.view), ruler.axis.profile
+        inside, weights = (edges[1:] + edges[:-1]) / 2, ruler.bars[:-1]
+        if profile is not None and weights.any():  # they may all lie at one end, as zeros do
+            inside = profile.quantiles((np.cumsum(weights) - weights / 2) / weights.sum())
+        inside[np.diff(edges) == 0] = np.nan
         return np.append(inside, np.nan if ruler.missing is None else middles[-1])
 
 
@@ -126,7 +130,7 @@ def _side(ruler: Ruler, means: Array) -> Side:
     inner = (ruler.ends[:-1] + ruler.starts[1:]) / 2
     outer = (ruler.starts[0], ruler.ends[-1]) if ruler.kind == "steps" else ruler.view
     edges = np.r_[outer[0], inner, outer[1]].clip(low, high)
-    knots, places = _stretch(ruler)
+    knots, places = _stretch(ruler, edges)
     is_stretched = len(knots) > 2
     if ruler.missing is not None:
         end = high + MISSING_WIDTH * (high - low)
@@ -140,15 +144,20 @@ def _side(ruler: Ruler, means: Array) -> Side:
     return Side(ruler, cells, edges, labels, knots, places, is_stretched)
 
 
-def _stretch(ruler: Ruler) -> tuple[Array, Array]:
+def _stretch(ruler: Ruler, edges: Array) -> tuple[Array, Array]:
     """Knots and places that give crowded stretches more room, if an even axis would waste most."""
     profile, (low, high) = ruler.axis.profile, ruler.view
     even = np.array(ruler.view), np.arange(2.0)
     if profile is None or len(profile.values) < 3 or ruler.axis.is_given:
         return even
+    is_hidden = (ruler.share[ruler.cells] > CROWD) & (np.diff(edges) < _THIN * (high - low))
+    inner = np.r_[edges[:-1][is_hidden], edges[1:][is_hidden]]
     if np.ptp(profile.quantiles(np.array([0.05, 0.95]))) >= _SQUEEZED * (high - low):
-        return even
-    inner = np.unique(profile.quantiles(np.linspace(0, 1, 17)[1:-1]))
-    knots = np.r_[low, inner[(inner > low) & (inner < high)], high]
+        if not is_hidden.any():
+            return even
+        inner = np.r_[inner, np.linspace(low, high, 17)]
+    else:
+        inner = np.r_[inner, profile.spread(17)[1:-1]]
+    knots = np.r_[low, np.unique(inner[(inner > low) & (inner < high)]), high]
     by_rank = np.linspace(0, 1, len(knots))
     return knots, 0.6 * by_rank + 0.4 * (knots - low) / (high - low)

@@ -19,11 +19,11 @@ from treeexplore.errors import InputError, suggestion
 Result = Any  # has ``axes``, ``values``, ``outputs``, ``scale_title``, ``where`` and ``n_rows``
 
 _MEASURES = {
-    "effect": "effect (s.d. of the curve)",
+    "effect": "effect (s.d.)",
     "interaction": "interaction (H²)",
     "loss_increase": "increase in loss",
-    "rises": "share of rows that rise somewhere",
-    "falls": "share of rows that fall somewhere",
+    "rises": "share of rows that rise",
+    "falls": "share of rows that fall",
 }
 
 
@@ -65,7 +65,7 @@ def what_if_chart(result: Result, output: Hashable | None = None) -> Curves:
     ruler = ruler.including(places)
     lines = [
         Line(
-            f"row {row}: {ruler.title} is {show(value)}, {y_title} {show(prediction, 4)}",
+            f"row {row}: {show(prediction, 4)} at {show(value)}",
             result.values[k, i],
             role="other",
             marker=Marker(places[i], float(prediction), "the row as it is"),
@@ -143,7 +143,7 @@ def ale_chart(result: Result, output: Hashable | None = None) -> Curves:
         ruler,
         _output_lines(result, chosen),
         y_title,
-        bars,
+        None if result.where is None else bars,
         _bars_name(bars, result.n_rows),
         [f"{left_out:,} rows lie between no edges"] * bool(left_out),
         heading=_heading(result),
@@ -161,8 +161,8 @@ def observed_chart(result: Result, output: Hashable | None = None) -> Curves:
         note = f"means over {len(ruler.cells)} bands, each at its median"
         ruler = replace(ruler.including(ruler.starts), notes=(note,))
     lines = [
-        Line("predicted", result.predicted[k], role="other", colour=0),
         Line("observed", result.observed[k], role="other", colour=1),
+        Line("predicted", result.predicted[k], role="other", colour=0),
         Line("partial dependence", result.values[k], role="other", colour=2),
     ]
     return _curves(result, lines, y_title, [result.warning] * bool(result.warning), ruler)

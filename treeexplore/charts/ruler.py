@@ -16,6 +16,7 @@ from treeexplore.data.profile import Profile
 
 N_BINS = 48  # at most
 MOST_DOTS = 40
+CROWD = 0.1  # of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +96,22 @@ class Ruler:
         return np.column_stack([self.starts, self.ends]).ravel(), values[..., self.cells.repeat(2)]
 
     def dots(self) -> tuple[Array, Array]:
-        """The x and the grid position of each place that gets a dot on the line, if they are few:
-        joined points, or whole numbers, at which a step's end would leave the value in doubt."""
+        """The x and the grid position of each dot on the line: a few joined points; a few whole
+        numbers, where a step's end would leave the value in doubt; or a crowded zero, whose step
+        is often too thin to see."""
         if self.kind == "points" and len(self.cells) <= MOST_DOTS:
             return self.starts, self.cells
-        low, high = math.ceil(self.starts[0]), math.floor(self.ends[-1])
-        if self.kind == "steps" and self.axis.column.type.is_whole and high - low < MOST_DOTS:
-            x = np.arange(low, high + 1.0)
-            return x, self.cells[np.searchsorted(self.ends, x)]
-        return np.zeros(0), np.zeros(0, int)
+        x, profile = np.zeros(0), self.axis.profile
+        if self.kind == "steps" and profile is not None:
+            low, high = math.ceil(self.starts[0]), math.floor(self.ends[-1])
+            if self.axis.column.type.is_whole and high - low < MOST_DOTS:
+                x = np.arange(low, high + 1.0)
+            elif (
+                low <= 0 <= high
+                and profile.weights[profile.values == 0].sum() > CROWD * profile.weights.sum()
+            ):
+                x = np.zeros(1)
+        return x, self.cells[np.searchsorted(self.ends, x)]
 
     def visible(self) -> Array:
         """The positions in the grid whose values decide the picture within the view."""

@@ -81,7 +81,7 @@ def _curves(chart: Curves) -> dict[str, Any]:
         "ruler": ruler.title,
         "title": chart.title or ruler.title,
         "yTitle": chart.y_title,
-        "lines": list(map(_line, chart.lines, chart.colours)),
+        "lines": list(map(_line, chart.lines, chart.colours, chart.shifts())),
         "order": chart.order if ruler.kind == "categories" else None,
         "bars": chart.bars,
         "barsName": chart.bars_name,
@@ -90,10 +90,11 @@ def _curves(chart: Curves) -> dict[str, Any]:
     }
 
 
-def _line(line: Line, colour: Colour) -> dict[str, Any]:
+def _line(line: Line, colour: Colour, shift: float) -> dict[str, Any]:
     follows_role = line.colour is None and line.role != "other"
     return {
         "colour": None if follows_role else colour,
+        "shift": shift,
         "bandName": line.band_name,
         "marker": line.marker and line.marker._asdict(),
     } | {

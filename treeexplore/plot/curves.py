@@ -66,7 +66,8 @@ def draw_numbers(panel: Panel, chart: Curves, style: dict[str, Any]) -> list[str
 
 
 def _has_holes(chart: Curves, line: Line) -> bool:
-    low, high = chart.ruler.view
+    ruler = chart.ruler
+    low, high = max(ruler.view[0], ruler.starts[0]), min(ruler.view[1], ruler.ends[-1])
     return not any(start <= low and end >= high for start, end in chart.spans_with_rows(line))
 
 
@@ -175,14 +176,14 @@ def draw_categories(panel: Panel, chart: Curves, style: dict[str, Any]) -> list[
     is_rows = panel.values_along == "x"
     for cell in chart.order.tolist():
         panel.rows.setdefault(ruler.labels[cell], len(panel.rows))
-    place = np.array([panel.rows[label] for label in ruler.labels], dtype=float)
+    middle = np.array([panel.rows[label] for label in ruler.labels], dtype=float)
     pitch = points_of(ax)[int(is_rows)] / len(panel.rows)
 
     def oriented(places: Any, values: Any) -> tuple[Any, Any]:
         return (values, places) if is_rows else (places, values)
 
-    for line, look in zip(chart.lines, looks, strict=True):
-        colour, rows = look["color"], chart.rows_of(line)
+    for line, look, shift in zip(chart.lines, looks, chart.shifts(), strict=True):
+        colour, rows, place = look["color"], chart.rows_of(line), middle + shift
         size = np.clip(0.75 * pitch, 2, 6) * (0.7 if line.role == "reference" else 1)
         if line.ice is not None:
             places = np.broadcast_to(place, line.ice.shape)

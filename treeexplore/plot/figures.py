@@ -54,7 +54,7 @@ def draw_grid(
     )
     # Each row has margins of its own, so that long names widen no other row's.
     outer = figure.add_gridspec(len(rows), 1, height_ratios=heights)
-    cells = [outer[i].subgridspec(1, columns) for i in range(len(rows))]
+    cells = [outer[i].subgridspec(1, columns, wspace=0.06) for i in range(len(rows))]
     axes = [figure.add_subplot(cells[i // columns][i % columns]) for i in range(len(charts))]
     _painter().paint_grid(axes, charts, sharey, style)
     if title:
@@ -81,8 +81,9 @@ def _size(chart: Curves | Heatmap) -> tuple[float, float]:
         height = max(height + 0.5, 1.5 + ROW * n_rows) + 1.2 * (n_columns > 6)
     elif n_rows:
         height = 1.3 + max(ROW * n_rows, min(0.35 * n_rows, height - 1.3))
-    if isinstance(chart, Curves) and len(chart.lines) > 4:
-        width += 2.4  # for the legend
+    if isinstance(chart, Curves) and len(chart.lines) > 1:  # room for the legend
+        width += 2.4 * (len(chart.lines) > 4)
+        height += 0.4 * bool(n_rows)
     return width, min(height, TALLEST)
 
 

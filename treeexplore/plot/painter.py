@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.transforms import offset_copy
 
 from treeexplore.charts.curves import Curves
 from treeexplore.charts.heatmap import Heatmap
 from treeexplore.plot.curves import FADED, draw_categories, draw_numbers
 from treeexplore.plot.figures import literal
 from treeexplore.plot.heatmap import draw_heatmap
-from treeexplore.plot.panel import MUTED, Panel, panel_of, points_of
+from treeexplore.plot.panel import FLOOR, MUTED, Panel, panel_of, points_of
 
 _MOST_INSIDE = 4  # lines whose legend fits within the axes
 
@@ -28,16 +29,31 @@ def paint(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> None:
     theirs = zip(*ax.get_legend_handles_labels(), strict=True)
     entries += [entry for entry in theirs if entry[0] not in [*ours, *panel.handles]]
     if entries:
-        is_outside = len(panel.handles) > _MOST_INSIDE and ax.figure.get_layout_engine()
-        place = {"loc": "upper left", "bbox_to_anchor": (1.02 + 0.1 * panel.has_counts, 1)}
+        place = _legend_place(panel, [text for _, text in entries])
         ax.legend(
-            *zip(*entries, strict=True),
-            fontsize="small",
-            framealpha=0.8,
-            edgecolor="none",
-            ncols=1 + (len(entries) - 1) // max(20, int(points_of(ax)[1] / 13)),
-            **(place if is_outside else {}),
+            *zip(*entries, strict=True), fontsize="small", framealpha=0.8, edgecolor="none", **place
         )
+
+
+def _legend_place(panel: Panel, texts: list[str]) -> dict[str, Any]:
+    """Outside the axes if it would hide data and the figure's layout can make room."""
+    ax = panel.ax
+    width, height = points_of(ax)
+    if ax.figure.get_layout_engine() and len(panel.handles) > _MOST_INSIDE:
+        anchor = (1.02 + 0.1 * panel.has_counts, 1)
+        columns = 1 + (len(texts) - 1) // max(20, int(height / 13))
+        return {"loc": "upper left", "bbox_to_anchor": anchor, "ncols": columns}
+    if ax.figure.get_layout_engine() and panel.values_along == "x" and panel.handles[1:]:
+        below = offset_copy(ax.transAxes, ax.figure, y=-34, units="points")
+        columns = max(1, int(0.8 * width / (30 + 5 * max(map(len, texts)))))
+        anchor = (1, 0)
+        return {
+            "loc": "upper right",
+            "bbox_to_anchor": anchor,
+            "bbox_transform": below,
+            "ncols": columns,
+        }
+    return {"loc": "best", "bbox_to_anchor": (0, FLOOR, 1, 1 - FLOOR)}
 
 
 def paint_grid(

@@ -132,7 +132,7 @@ class Panel:
         axis = ax.yaxis if is_upright else ax.xaxis
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useOffset(False)
-            if 1e4 <= max(-low, high) < 1e12:
+            if not 1e-4 < max(-low, high) < 1e4:  # or a power of ten would sit on the notes
                 axis.set_major_formatter(thousands)
         if not is_upright and isinstance(axis.get_major_locator(), ticker.AutoLocator):
             axis.set_major_locator(RoomyTicks())
@@ -151,7 +151,10 @@ class Panel:
     def text_width(self) -> float:
         """In points, for a title, allowing for the room that names and a legend will take."""
         width = float(points_of(self.ax)[0])
-        return width * (0.7 if self.rows or len(self.handles) > 4 else 1)
+        if self.is_in_grid and not self.rows:
+            columns: int = self.ax.get_gridspec().ncols
+            return float(72 * self.ax.figure.get_figwidth() / columns - 55)
+        return width * (0.75 if self.rows or len(self.handles) > 4 else 1)
 
     def _colours(self, chart: Curves) -> list[str]:
         is_dark = sum(colors.to_rgb(self.ax.get_facecolor())) < 1.5
@@ -179,7 +182,7 @@ def _kind(ruler: Ruler) -> str:
 
 
 def thousands(value: float, _: Any) -> str:
-    return f"{value:,.12g}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
 def placed(ruler: Ruler, numbers: Any) -> Array:
@@ -197,7 +200,7 @@ class RoomyTicks(ticker.Locator):
         low, high = sorted(axis.get_view_interval())
         for n in (8, 5, 3, 2):
             ticks = ticker.MaxNLocator(n, steps=[1, 2, 5, 10]).tick_values(low, high)
-            letters = max(len(thousands(round(x, 12), None)) for x in ticks) + 3
+            letters = max(len(thousands(x, None)) for x in ticks) + 3
             if len(ticks) < 2 or _room(axis, (ticks[1] - ticks[0]) / (high - low)) >= letters:
                 break
         return ticks
