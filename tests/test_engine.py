@@ -19,9 +19,9 @@ from sklearn.tree import DecisionTreeRegressor
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
 from treeexplore.arrays import count_below
+from treeexplore.dominance import dominated_sums
 from treeexplore.engine import corners, counting, rows
 from treeexplore.engine.digits import Digits
-from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import pack
 from treeexplore.engine.walks import descent, symmetric, tiles
 from treeexplore.model.links import Link

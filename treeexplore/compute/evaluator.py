@@ -42,18 +42,21 @@ class Part:
     offset: Array | float | None = None  # one for all, (rows,) or (rows, scores)
     target: Array | None = None  # (rows,) numbers or labels, or (rows, outputs)
     is_transient: bool = False  # it serves one request, so nothing is worth preparing for more
+    number: int = 0  # among the partitions
     codes: WeakKeyDictionary[Forest, CodedRows] = field(default_factory=WeakKeyDictionary)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Part, (self.table, self.weights, self.offset, self.target, self.is_transient)
+        return Part, (self.table, self.weights, self.offset, self.target)
 
-    def take(self, rows: Array) -> "Part":
-        """The rows at these positions, with whatever codes they already have."""
+    def take(self, rows: Array, weights: Array | None = None) -> "Part":
+        """The rows at these positions, with whatever codes they already have, and perhaps
+        with new weights."""
 
         def own(column: Any) -> Any:
             return column[rows] if np.ndim(column) else column
 
-        part = Part(self.table.subset(rows), own(self.weights), own(self.offset), own(self.target))
+        weights = own(self.weights) if weights is None else weights
+        part = Part(self.table.subset(rows), weights, own(self.offset), own(self.target))
         for forest, coded in list(self.codes.items()):
             part.codes[forest] = CodedRows(coded.workspace, coded.codes[:, rows], part.weights)
         return part
@@ -218,7 +221,13 @@ class Evaluator(ABC):
     def _moments(
         self, part: Part, member_of: Array, n_rows: Array, request: Request
     ) -> list[Moments]:
-        """Row by row. ``member_of`` is (families, rows)."""
+        """``member_of`` is (families, rows), and ``n_rows`` (groups,)."""
+        return self.row_moments(part, member_of, len(n_rows), request)
+
+    def row_moments(
+        self, part: Part, member_of: Array, n_groups: int, request: Request
+    ) -> list[Moments]:
+        """Each summary's moments, from each row's own results."""
         rows = np.flatnonzero((member_of >= 0).any(axis=0))
         if len(member_of) == 1:  # then a block of rows meets few groups
             rows = rows[np.argsort(member_of[0, rows], kind="stable")]
@@ -242,7 +251,7 @@ class Evaluator(ABC):
         results = []
         for summary in request.summaries:
             shape = (len(self.outputs_on(request.output)), *request.shape(summary))
-            results.append(Moments.empty(len(n_rows), shape, request.spread))
+            results.append(Moments.empty(n_groups, shape, request.spread))
             strips = request.strips(summary, shape[0])
             for place, own in strips:
                 with work.part(1 / len(request.summaries) / len(strips)):
@@ -252,6 +261,13 @@ class Evaluator(ABC):
                         strip.absorb(moments, present)
             results[-1].weight = strip.weight
         return results
+
+
+def group_rows(member_of: Array, n_groups: int) -> list[Array]:
+    """The ascending positions of each group's rows, from (families, rows) ``member_of``."""
+    orders = [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
+    sizes = np.bincount(member_of[member_of >= 0], minlength=n_groups)
+    return np.split(np.concatenate(orders), np.cumsum(sizes)[:-1])
 
 
 def group_totals(

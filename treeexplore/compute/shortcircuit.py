@@ -9,8 +9,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from treeexplore import engine
-from treeexplore.arrays import Array, offsets
-from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, RowScorer, group_totals
+from treeexplore.arrays import Array
+from treeexplore.compute.evaluator import (
+    Evaluator,
+    Part,
+    Request,
+    Result,
+    RowScorer,
+    group_rows,
+    group_totals,
+)
 from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.moments import Moments
 from treeexplore.data.column import Column
@@ -106,8 +114,6 @@ class Shortcircuit(Evaluator):
                 workspace = workspace.subset(np.arange(first, self.forest.n_trees, step))
             last = self._last_plan = key, CountPlan(workspace, summaries, axes)
         return last[1]
-
-    counter = count_plan  # OLD
 
     def rows_at_nodes(self, part: Part, rows: Array | None, weights: Array | None) -> Array:
         """(nodes,) how many of some or all rows, or how much of these weights, reach each node."""
@@ -223,30 +229,26 @@ class Shortcircuit(Evaluator):
             trees, request.summaries, axes, n_rows, n_memberships, n_groups
         )
 
+    def row_moments(
+        self, part: Part, member_of: Array, n_groups: int, request: Request
+    ) -> list[Moments]:
+        axes = self.coded_axes(request)
+        n_points = max(math.prod(axes[f].size for f in summary) for summary in request.summaries)
+        if (size := len(self.outputs) * n_points) > MAX_ROW_VALUES:
+            raise LimitError(
+                f"This needs each row's own result, which here has {size:,} distinct values; the "
+                f'limit is {MAX_ROW_VALUES:,}. Reduce the grid, or use output="raw" without spread.'
+            )
+        return super().row_moments(part, member_of, n_groups, request)
+
     def _moments(
         self, part: Part, member_of: Array, n_rows: Array, request: Request
     ) -> list[Moments]:
-        n_members, axes = (
-            int(np.count_nonzero((member_of >= 0).any(axis=0))),
-            self.coded_axes(request),
-        )
-        if not self.prefers_counting(
-            request, n_members, n_rows.sum(), int(np.count_nonzero(n_rows))
-        ):
-            size = len(self.outputs) * max(
-                math.prod(axes[f].size for f in s) for s in request.summaries
-            )
-            if size > MAX_ROW_VALUES:
-                raise LimitError(
-                    f"This needs each row's own result, which here has {size:,} distinct values; "
-                    f'the limit is {MAX_ROW_VALUES:,}. Reduce the grid, or use output="raw" '
-                    "without spread."
-                )
-            return super()._moments(part, member_of, n_rows, request)
-        members = np.concatenate(
-            [np.argsort(f, kind="stable")[np.count_nonzero(f < 0) :] for f in member_of]
-        )
-        groups = np.split(members, offsets(n_rows)[1:-1])
+        n_members = int(np.count_nonzero((member_of >= 0).any(axis=0)))
+        n_groups, axes = int(np.count_nonzero(n_rows)), self.coded_axes(request)
+        if not self.prefers_counting(request, n_members, n_rows.sum(), n_groups):
+            return self.row_moments(part, member_of, len(n_rows), request)
+        groups = group_rows(member_of, len(n_rows))
         weight = group_totals(member_of, part.weights, len(n_rows))[:, 0]
         plan = self.count_plan(request.summaries, axes, request.tree_share)
         means = engine.count(plan, self.coded(part), groups, weight)

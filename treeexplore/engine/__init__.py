@@ -13,9 +13,8 @@ row's own results. docs/architecture.md has the words and a worked example.
     scoring, per_row    one result a row, through byte_layout and byte_tables
 """
 
-from treeexplore.engine.corners import Axis, Grid
+from treeexplore.engine.corners import Axis
 from treeexplore.engine.counting import CountPlan, count
-from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.memory import BLOCK_VALUES, release_scratch
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.routes import Route, for_means, steered
@@ -30,12 +29,10 @@ __all__ = [
     "CodedRows",
     "CodedTrees",
     "CountPlan",
-    "Grid",
     "Route",
     "Summary",
     "Workspace",
     "count",
-    "dominated_sums",
     "for_means",
     "plain_scores",
     "release_scratch",

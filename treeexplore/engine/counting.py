@@ -101,16 +101,6 @@ class CountPlan:
             range(len(counts)),
         )
 
-    def count(self, rows: CodedRows) -> list[Array]:  # OLD
-        return self.state_counts(rows)
-
-    @property
-    def ensemble(self) -> Workspace:  # OLD
-        return self.workspace
-
-    def corners_from_counts(self, grid: object, counts: list[Array]) -> Iterator[Corners]:  # OLD
-        return self._corners(Totals(self.workspace.trees, self.lattice, grid.axes), counts, 0.5)  # type: ignore[attr-defined]
-
     def walk(
         self, rows: CodedRows, groups: list[Array], use: Callable[[Chunk, list[int], Array], Result]
     ) -> Iterator[tuple[int, list[int], Result]]:

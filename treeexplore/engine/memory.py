@@ -17,7 +17,7 @@ ARENA_BYTES = 96 << 20  # the bitmaps of a chunk, for such a block
 # For all threads together.
 BATCH_BYTES = 160 << 20  # of blocks that are being counted, or are kept for the next call
 KEPT_LEAF_STATES = 1 << 20  # of plans that are kept for the next call
-KEPT_TABLES = 1 << 15  # of 2 KiB each
+KEPT_TABLES = 1 << 15  # of 2 KiB each, for one summary; twice as many are kept for the next call
 
 _local = threading.local()
 Value = TypeVar("Value")
@@ -42,15 +42,17 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     return array
 
 
-def scratch(name: str, shape: tuple[int, ...], dtype: Any) -> Array:
+def scratch(
+    name: str, shape: tuple[int, ...], dtype: Any, owner: threading.local = _local
+) -> Array:
     """An uninitialised array that this thread reuses, since fresh pages cost more than the work.
 
-    It is valid until the thread next asks for the same name.
+    It is valid until the thread next asks the same owner for the same name.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = _local.__dict__.get(name)
+    memory = owner.__dict__.get(name)
     if memory is None or len(memory) < size:
-        memory = _local.__dict__[name] = aligned((size + size // 4,), np.uint8)
+        memory = owner.__dict__[name] = aligned((size + size // 4,), np.uint8)
     array: Array = memory[:size].view(dtype).reshape(shape)
     return array
 

@@ -13,7 +13,7 @@ from treeexplore.engine.byte_layout import ByteLayout, PackedLayout
 from treeexplore.engine.byte_tables import Arithmetic, RowSums
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.limbs import Limbs
-from treeexplore.engine.memory import ARENA_BYTES, BLOCK_VALUES, KEPT_TABLES, aligned
+from treeexplore.engine.memory import ARENA_BYTES, BLOCK_VALUES, KEPT_TABLES, scratch
 from treeexplore.engine.plan import Lattice, Summary
 from treeexplore.engine.walks.bitmaps import BitmapWalk
 from treeexplore.engine.walks.chunk import Chunk, plan_chunk
@@ -41,7 +41,6 @@ class PlannedSums:
         summary: Summary,
         axes: Mapping[int, Axis],
         rate: float,
-        largest_start: float,
         *,
         jumps_only: bool = False,
     ) -> None:
@@ -51,7 +50,7 @@ class PlannedSums:
         self._axis_order = [grid.features[0].index(f) for f in summary]
         self._cell = len(trees.limbs), trees.n_outputs  # the shape of a cell's targets
         width = len(trees.limbs) * trees.n_outputs
-        self._n_targets, self._memory = width * grid.n_cells, threading.local()
+        self._n_targets = width * grid.n_cells
 
         def prepare(own: Array) -> tuple[BitmapWalk | SymmetricWalk, ByteLayout] | _FromPairs:
             chunk = plan_chunk(workspace, own, lattice, grid, per_row=True, jumps_only=jumps_only)
@@ -76,19 +75,17 @@ class PlannedSums:
         self.most_rows = min(BLOCK_VALUES // self._n_targets, 8 * ARENA_BYTES // n_bitmaps)
         self.row_cost = np.inf if self._from_pairs else n_bytes + self._n_targets  # in look-ups
         keep = routes.takes(routes.Route.KEPT_TABLES, n_bytes <= KEPT_TABLES)
-        can_multiply = keep and not self._from_pairs
-        multiplies = can_multiply and routes.multiplies(trees, summary, rate, largest_start)
+        self.n_tables = np.inf if self._from_pairs or not keep else n_bytes
+        multiplies = rate and self.n_tables < np.inf and routes.takes(routes.Route.PRODUCTS)
         self.arithmetic = Arithmetic(rate if multiplies else 0.0)
         self._from_bitmaps = [
             (walk, RowSums(layout, self.arithmetic, keep_tables=keep)) for walk, layout in laid_out
         ]
 
-    def of(self, block: Block, start: Array) -> Array:
-        """(points..., outputs, 64 * words), valid until this thread's next."""
-        size, add = self._n_targets * 64 * block.n_words, self.arithmetic.add
-        if len(getattr(self._memory, "sums", ())) < size:  # fresh pages cost more than the work
-            self._memory.sums = aligned((size,), np.float64)
-        sums = self._memory.sums[:size].reshape(self._n_targets, -1)
+    def of(self, block: Block, start: Array, memory: threading.local) -> Array:
+        """(points..., outputs, 64 * words), valid until this thread next uses the ``memory``."""
+        shape, add = (self._n_targets, 64 * block.n_words), self.arithmetic.add
+        sums = scratch("sums", shape, np.float64, memory)
         is_written, (n_limbs, n_outputs) = np.zeros(len(sums), dtype=bool), self._cell
         first = slice((n_limbs - 1) * n_outputs, n_limbs * n_outputs)
         sums[first], is_written[first] = add.identity, True
@@ -103,6 +100,20 @@ class PlannedSums:
         running_sums(sums, range(sums.ndim - 3), add)
         sums = sums.sum(axis=-3) if n_limbs > 1 else sums[..., 0, :, :]
         return np.transpose(sums, (*self._axis_order, -2, -1))
+
+
+def kept_sums(
+    workspace: Workspace, summary: Summary, every_code: Mapping[int, Axis], rate: float
+) -> PlannedSums:
+    """Plain scores, or one feature's jumps. These serve any rows and grid, so they are kept."""
+    kept, key = workspace.kept_sums, (summary, rate)
+    sums = kept.get(key) or PlannedSums(
+        workspace, summary, every_code, rate, jumps_only=bool(summary)
+    )
+    room = 2 * KEPT_TABLES - sum(other.n_tables for other in list(kept.values()))
+    if routes.takes(routes.Route.KEPT_PLANS, sums.n_tables <= room):
+        kept[key] = sums
+    return sums
 
 
 class _Terms(NamedTuple):

@@ -127,13 +127,13 @@ def for_walk(plan: Plan, share: Array, needed: Array, *, shallow: bool, per_row:
     return _first({Route.BITMAPS: pays, Route.PAIRS: True})
 
 
-def multiplies(trees: CodedTrees, summary: Summary, rate: float, largest_start: float) -> bool:
-    """Whether to carry sums as ``exp(rate * sum)``. On the way to its sum, a row can hold one
+def may_multiply(trees: CodedTrees, summary: Summary, rate: float, largest_start: float) -> bool:
+    """Whether sums can be carried as ``exp(rate * sum)``. On the way to its sum, a row can hold one
     leaf of each tree for each corner of a box, and that must not overflow."""
     if not rate or len(trees.limbs) > 1:
         return False
     reach = (2 ** len(summary) + 1) * trees.largest_sum + largest_start
-    return abs(rate) * reach < MAX_EXPONENT and takes(Route.PRODUCTS)
+    return bool(abs(rate) * reach < MAX_EXPONENT)
 
 
 def is_shallow(trees: CodedTrees) -> bool:

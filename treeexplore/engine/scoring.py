@@ -1,6 +1,7 @@
 """Three ways to each row's score at each grid point."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from treeexplore.arrays import Array, blocks
 from treeexplore.engine import routes
 from treeexplore.engine.corners import Axis
 from treeexplore.engine.memory import BLOCK_VALUES, release_scratch
-from treeexplore.engine.per_row import PlannedSums
+from treeexplore.engine.per_row import PlannedSums, kept_sums
 from treeexplore.engine.plan import Summary
 from treeexplore.engine.routes import Route
 from treeexplore.engine.rows import CodedRows, even_runs
@@ -49,19 +50,16 @@ def score(
         # Long runs, since each reads all the nodes. The threads share out the trees.
         runs = blocks(len(which), max(1, BLOCK_VALUES // max(size, n_values)))
         return Scorer(_by_descent(rows, [axes[f] for f in summary]), runs)
+    rate = rate if routes.may_multiply(trees, summary, rate, largest_start) else 0.0
     if route is Route.JUMPS:
         axis = axes[summary[0]]
         n_codes = trees.missing_code[axis.channels].max(initial=0) + 1
         every = {summary[0]: Axis.of(axis.channels, np.arange(n_codes)[None])}
         plain_scores(rows, which)
-        sums = PlannedSums(workspace, summary, every, rate, largest_start, jumps_only=True)
+        sums = kept_sums(workspace, summary, every, rate)
         scores = _by_jumps(rows, sums, axis)
     else:
-        is_plain = not (summary or rate) and routes.takes(Route.KEPT_PLANS)
-        kept = workspace.plain_plan if is_plain else None
-        sums = kept or PlannedSums(workspace, summary, axes, rate, largest_start)
-        if is_plain:
-            workspace.plain_plan = sums
+        sums = (PlannedSums if summary else kept_sums)(workspace, summary, axes, rate)
         scores = _by_corners(rows, sums)
     runs = even_runs(len(which), min(sums.most_rows, BLOCK_VALUES // n_values))
     is_long = len(which) * sums.row_cost > routes.THREADED_LOOKUPS
@@ -85,8 +83,10 @@ def plain_scores(rows: CodedRows, wanted: Array) -> Array:
 
 
 def _by_corners(rows: CodedRows, sums: PlannedSums) -> Scores:
+    memory = threading.local()
+
     def scores(which: Array, start: Array) -> Array:
-        return np.moveaxis(sums.of(rows.block(which), start)[..., : len(which)], -2, 0)
+        return np.moveaxis(sums.of(rows.block(which), start, memory)[..., : len(which)], -2, 0)
 
     return scores
 
@@ -94,14 +94,14 @@ def _by_corners(rows: CodedRows, sums: PlannedSums) -> Scores:
 def _by_jumps(rows: CodedRows, jumps: PlannedSums, axis: Axis) -> Scores:
     """A row's curve passes through its plain score at its own code, so the jumps between the codes
     give the rest of it. The plain scores are found once, for all features."""
-    arithmetic = jumps.arithmetic
+    arithmetic, memory = jumps.arithmetic, threading.local()
 
     def scores(which: Array, start: Array) -> Array:
         plain = arithmetic.carried(plain_scores(rows, which) + start)
         if not len(axis.channels):
             return plain[:, None]
         block, (wanted,) = rows.block(which), axis.codes
-        curves = jumps.of(block, np.zeros(1))
+        curves = jumps.of(block, np.zeros(1), memory)
         own = curves[block.codes[axis.channels[0]], :, np.arange(len(which))]
         shift, curves = arithmetic.subtract(plain, own.T), curves[..., : len(which)]
         # In place: the wanted codes ascend, so a line is read before it is overwritten.

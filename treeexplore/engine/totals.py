@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from treeexplore.arrays import Array, in_units_of
+from treeexplore.dominance import dominated_sums
 from treeexplore.engine.corners import Axis, Grid, running_sums
-from treeexplore.engine.dominance import dominated_sums
 from treeexplore.engine.plan import Lattice, Leaves, Summary
 from treeexplore.engine.trees import CodedTrees
 from treeexplore.engine.walks.chunk import Chunk

@@ -24,7 +24,7 @@ class Workspace:
         self.trees, self._whole = trees, whole
         self.digits: Digits = whole.digits if whole else Digits(trees)
         self.is_shallow = routes.is_shallow(trees)
-        self.plain_plan: Any = None  # kept by `score`
+        self.kept_sums: dict[Any, Any] = {}  # per_row's plans that serve any rows and grid
 
     @cached_property
     def tiling(self) -> Tiling:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from treeexplore.arrays import Array
-from treeexplore.engine import dominated_sums
+from treeexplore.dominance import dominated_sums
 from treeexplore.trace.layout import Layout
 
 MOVED_COLUMNS = 16  # about a screenful; the rest keep their order
