@@ -29,6 +29,7 @@ const SIZES = {
   medium: { height: 210, floor: 26, ticks: 5, stroke: 2 },
   large: { height: 350, floor: 40, ticks: 7, stroke: 2.2 },
 };
+const STROKES = { main: 1, other: 0.85, reference: 0.65 };
 const ASIDE = 42; // the width of the strip for missing values
 const ASIDE_BAR = 14;
 
@@ -57,6 +58,7 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   const nBins = bars.length - 1;
   const small = { colour: theme.muted, size: FONT };
   const edgeAt = (/** @type {number} */ i) => clamp(x(ruler.barEdges[i]), left, right);
+  const strokeOf = (/** @type {Line} */ line) => look.stroke * STROKES[line.role];
   const barAt = (/** @type {number} */ at) => countBelow(ruler.barEdges.subarray(1, -1), at);
 
   function drawAxes() {
@@ -138,8 +140,8 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   function drawLine(line) {
     const [points, rows] = [vertices(line.values), rowsOf(line, chart, ruler)];
     const path = pathOf(points);
-    context.fillStyle = context.strokeStyle = colourOf(line, ruler, theme);
-    context.lineWidth = look.stroke * { main: 1, other: 0.85, reference: 0.65 }[line.role];
+    context.strokeStyle = colourOf(line, ruler, theme);
+    context.lineWidth = strokeOf(line);
     context.setLineDash(line.dashed ? [5, 3] : []);
     context.save();
     if (rows) {
@@ -153,16 +155,20 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
     context.globalAlpha = 1;
     context.stroke(path);
     context.restore();
-    const [places, positions] = ruler.dots;
-    if (places.length * 9 < x(ruler.extent[1]) - x(ruler.extent[0])) {
-      places.forEach((at, i) => {
-        context.globalAlpha = rows?.[barAt(at)] === 0 ? FADED : 1;
-        circle(context, x(at), y(line.values[positions[i]]), context.lineWidth + 0.6);
-        context.fill();
-      });
-    }
-    context.globalAlpha = 1;
     return points;
+  }
+
+  /** @param {Line} line */
+  function drawDots(line) {
+    const [[places, positions], rows] = [ruler.dots, rowsOf(line, chart, ruler)];
+    if (places.length * 9 > x(ruler.extent[1]) - x(ruler.extent[0])) return;
+    context.fillStyle = colourOf(line, ruler, theme);
+    places.forEach((at, i) => {
+      if (at < span[0] || at > span[1]) return;
+      context.globalAlpha = rows?.[barAt(at)] === 0 ? FADED : 1;
+      circle(context, x(at), y(line.values[positions[i]]), strokeOf(line) + 0.6);
+      context.fill();
+    });
   }
 
   /** @param {Line} line */
@@ -197,6 +203,7 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   context.globalAlpha = 1;
   const stroked = lines.map(drawLine);
   context.restore();
+  lines.forEach(drawDots);
   const levelsAside = lines.map(drawMissing);
   for (const line of lines) {
     if (!line.marker) continue;
@@ -214,10 +221,10 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   let beyond = 0;
   for (let i = 0; i < nBins; i++) if (edgeAt(i + 1) === edgeAt(i)) beyond += bars[i];
   const percent = (100 * beyond) / bars.reduce((sum, weight) => sum + weight, 0);
-  const amount = percent < 0.1 ? "under 0.1" : percent.toFixed(Number(percent < 10));
+  const amount = percent < 0.1 ? "<0.1" : percent.toFixed(Number(percent < 10));
 
   return {
-    notes: beyond ? [`${amount}% of rows lie beyond the axis`] : [],
+    notes: beyond ? [`${amount}% of rows beyond the axis`] : [],
     read(px) {
       if (px > right && ruler.missing !== null) {
         return {

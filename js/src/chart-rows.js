@@ -28,6 +28,7 @@ const SIZES = {
   large: { height: 316, named: 250, pitch: 16, radius: 4.2 },
 };
 const WIDEST_PITCH = 30;
+const NARROW = 300; // below this width, names and counts give way to the dots
 
 /** @param {Stage} stage @param {Curves} chart @param {Ruler} ruler @param {Span} span @param {Span} range @returns {Picture} */
 export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, span, range) {
@@ -51,11 +52,12 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
   const namedRows = isNamed ? [...cells.keys()] : [0, cells.length - 1];
   const names = namedRows.map((row) => ruler.labels[cells[row]]);
   const left =
-    Math.ceil(Math.min(widest(context, names), width * (size === "small" ? 0.48 : 0.55))) + 7;
+    Math.ceil(Math.min(widest(context, names), width * (width < NARROW ? 0.44 : 0.55))) + 7;
   const shown = fitNames(context, names, left - 7);
   // As wide as all rows need, so that nothing moves under a brush.
   const most = Math.max(...cells.map((cell) => Math.max(ruler.bars[cell], bars[cell])));
-  const barWidth = size === "small" ? 12 : Math.min(60, width / 14);
+  const barWidth =
+    size === "small" || !isNamed ? 12 : width < NARROW ? 0 : Math.min(60, width / 14);
   const countWidth =
     size === "small" || !isNamed ? 0 : widest(context, [formatWeight(most), "0.00"]) + 4;
   const right = width - barWidth - countWidth - 6;

@@ -3,7 +3,7 @@ import { clamp, formatCount } from "./arrays.js";
 
 /** @import {Curves, Line, Ruler, Span, Stage, Tick} from "./chart-types.js" */
 
-export const FADED = 0.3; // the opacity of a line where its slice has no rows
+export const FADED = 0.35; // the opacity of a line where its slice has no rows
 export const FONT = 10.5;
 
 /** @param {Span} domain @param {Span} pixels */

@@ -149,5 +149,5 @@ def off_axis(ruler: Ruler, bars: Array) -> list[str]:
         return []
     edges, (low, high) = ruler.bar_edges, ruler.view
     share = bars[:-1][(edges[1:] <= low) | (edges[:-1] >= high)].sum() / (bars.sum() or 1)
-    amount = "under 0.1%" if share < 0.001 else f"{share:.{int(share < 0.1)}%}"
-    return [f"{amount} of rows lie beyond the axis"] * bool(share)
+    amount = "<0.1%" if share < 0.001 else f"{share:.{int(share < 0.1)}%}"
+    return [f"{amount} of rows beyond the axis"] * bool(share)

@@ -149,7 +149,9 @@ def choose_axes(
             has_gaps = _has_gap_point(profile, count)
             limit = None if count is None else count - has_gaps
             labels = _categories(binding, index, forest, profile, limit)
-            axes[index] = replace(axis, column=_given(kind, labels + [np.nan] * has_gaps, profile))
+            axes[index] = replace(
+                axis, column=_given(kind, labels + [np.nan] * (has_gaps or not labels), profile)
+            )
         else:
             axes[index] = _with_points(axis, grid, width, ALL_STEPS)
     return axes
@@ -195,8 +197,8 @@ def _count(grid: GridSpec) -> int | None:
 
 
 def _has_gap_point(profile: Profile, count: int | None) -> bool:
-    """A lone point goes to a value, unless none is known."""
-    return bool(profile.missing) and (count != 1 or not profile.weights.any())
+    """A lone point goes to a value, if there is any."""
+    return bool(profile.missing) and count != 1
 
 
 def _with_points(axis: GridAxis, grid: GridSpec, width: int, all_steps: int) -> GridAxis:
@@ -204,7 +206,7 @@ def _with_points(axis: GridAxis, grid: GridSpec, width: int, all_steps: int) -> 
     profile, count = axis.profile, _count(grid)
     assert profile is not None
     has_gaps = _has_gap_point(profile, count)
-    room = (count or round(DEFAULT_CELLS ** (1 / width))) - has_gaps
+    room = max(1, (count or round(DEFAULT_CELLS ** (1 / width))) - has_gaps)
     is_whole_grid = isinstance(grid, str)
     if axis.cuts is not None and len(axis.cuts) and (count is None or not len(profile.values)):
         steps = _steps(axis.cuts, profile)
@@ -212,14 +214,14 @@ def _with_points(axis: GridAxis, grid: GridSpec, width: int, all_steps: int) -> 
         if not is_whole_grid and len(points) > min(room, all_steps):
             points = _thinned(steps, profile, min(room, count or DEFAULT_POINTS - has_gaps))
     elif not len(profile.values):
-        points = np.zeros(int(room > 0 and (axis.cuts is not None or not has_gaps)))
+        points = np.zeros(0 if profile.missing and axis.cuts is None else 1)
     elif count is None and axis.cuts is not None:  # a flat curve
         points = profile.spread(min(2, room))
     else:
         limit = room if count else min(room, NAIVE_POINTS - has_gaps)
         n_values = len(profile.values)
         points = profile.spread(n_values if is_whole_grid else min(limit, n_values))
-    column = Column(axis.column.type, np.append(points, [np.nan] * has_gaps))
+    column = Column(axis.column.type, np.append(points, [np.nan] * (has_gaps or not len(points))))
     return replace(axis, column=column)
 
 
@@ -293,8 +295,6 @@ def _steps(cuts: Array, profile: Profile) -> Steps:
 
 def _thinned(steps: Steps, profile: Profile, limit: int) -> Array:
     """The points of ``limit`` steps at most, half spread over the rows and half over the steps."""
-    if limit < 1:
-        return np.zeros(0)
     first = np.searchsorted(profile.values, steps.lows, "right")
     rows = np.diff(np.r_[0, np.cumsum(profile.weights)][np.append(first, len(profile.values))])
     return np.asarray(steps.points[spread_positions(rows + (rows.mean() or 1), limit)])

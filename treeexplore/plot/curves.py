@@ -24,7 +24,7 @@ from treeexplore.plot.panel import (
     points_of,
 )
 
-FADED = 0.3  # the opacity of a line where its slice has no rows
+FADED = 0.35  # the opacity of a line where its slice has no rows
 _LEAST_FONT = 5.5
 
 
