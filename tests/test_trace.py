@@ -1,6 +1,10 @@
 """The trace plot without a browser."""
 
+import base64
 import itertools
+import json
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -12,16 +16,23 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 import treeexplore as te
-from treeexplore.trace.layout import SLOT, lay_out
+from tests.rules import rule_mask
+from treeexplore.analyses.explorer import study_of
+from treeexplore.charts.palettes import CATEGORICAL, SEQUENTIAL
+from treeexplore.trace.layout import SLOT
 from treeexplore.trace.members import read_members
-from treeexplore.trace.splits import Splits
+from treeexplore.trace.picture import INK
+from treeexplore.trace.static import static_state
 
 NUMERIC = ["age", "hours", "noise"]
 
 
 def layout_of(model, X=None):
-    splits = Splits(read_members(model, X))
-    return lay_out(splits, np.ones(len(splits), dtype=bool))
+    return te.trace_plot(model, X, max_depth=99)._layout
+
+
+def texts(plot):
+    return [text.text for text in plot._shapes().texts]
 
 
 def small_tree(swapped=False):
@@ -47,9 +58,11 @@ def test_a_tree_can_be_rebuilt_from_its_plot(people):
 
     def compare(drawn, node):
         axis = layout.axes[layout.feature[drawn]]
-        assert axis.title == NUMERIC[tree.feature[node]]
+        assert layout.feature[drawn] == tree.feature[node]
         cut = np.interp(layout.position[drawn], axis.extent, axis.span)
-        assert cut == pytest.approx(tree.threshold[node], abs=1e-5)
+        values = X.iloc[:, tree.feature[node]]
+        assert values[values <= tree.threshold[node]].max() - 1e-9 <= cut
+        assert cut <= values[values > tree.threshold[node]].min() + 1e-9
         for side, child in enumerate([tree.children_left[node], tree.children_right[node]]):
             edges = np.flatnonzero((layout.parent == drawn) & (layout.side == side))
             assert len(edges) == (tree.feature[child] >= 0)
@@ -64,8 +77,7 @@ def test_swapping_children_changes_nothing():
     plain, swapped = layout_of(small_tree()), layout_of(small_tree(swapped=True))
     for name in ("feature", "depth", "position", "parent", "side"):
         np.testing.assert_array_equal(getattr(plain, name), getattr(swapped, name))
-    assert plain.boxes[1, 0].tolist() == swapped.boxes[1, 0].tolist() == [[1, 0, 0]]
-    assert plain.rules == swapped.rules
+    assert plain.axes[1].shades[0].tolist() == swapped.axes[1].shades[0].tolist() == [1, 0, 0]
     assert plain.position[-1] == SLOT
 
 
@@ -77,10 +89,9 @@ def test_xgboosts_finite_is_missing_splits_get_the_slot(X):
 def test_splits_columns_and_selection(regressor, X):
     plot, nodes = te.trace_plot(regressor, X), te.read_model(regressor).to_frame()
     expected = nodes[nodes["left"] >= 0].reset_index(drop=True)
-    assert list(plot.splits) == ["model", "tree", "node", "parent", "depth", "feature", "threshold"]
-    pd.testing.assert_frame_equal(
-        plot.splits.iloc[:, 1:], expected[list(plot.splits)[1:]], check_dtype=False
-    )
+    shared = ["tree", "node", "parent", "depth", "feature", "threshold"]
+    assert list(plot.splits) == ["model", *shared, "operator", "cut", "rule"]
+    pd.testing.assert_frame_equal(plot.splits[shared], expected[shared], check_dtype=False)
     plot.columns = ["town", "age"]
     assert plot.columns == ["town", "age"]
     plot.selected = plot.splits.query("depth == 0")
@@ -92,6 +103,8 @@ def test_splits_columns_and_selection(regressor, X):
         "selected": [10**6],
         "color": "red",
         "trees": 3,
+        "edges": "thin",
+        "n_columns": 0,
         "only_class": 1,
     }.items():
         with pytest.raises(te.InputError):
@@ -129,6 +142,7 @@ def test_filters_and_colours(people):
         XGBClassifier(n_estimators=5, max_depth=3).fit(X, y), trees=(3, 11), max_depth=2
     )
     assert set(plot.splits["tree"][plot._layout.split]) == set(range(3, 12))
+    assert plot._scene["caption"].startswith("9 of 15 trees (3 to 11): 27 splits and 18 edges. Not")
     plot.only_class = 1
     assert plot.splits.loc[plot._layout.split, "tree"].unique().tolist() == [4, 7, 10]
     assert (plot._layout.depth.max(), set(plot._colouring.entry)) == (1, {1})
@@ -186,6 +200,93 @@ def test_saving(people, tmp_path, suffix, start):
     assert (tmp_path / f"trace.{suffix}").read_bytes().startswith(start)
 
 
+@pytest.fixture(scope="module")
+def wide():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 9, (500, 72))).add_prefix("Total_Floor_Area_")
+    X["town"] = pd.Categorical(rng.choice(["York", "Bath", "Hull"], 500))
+    y = 9 * (X["town"] == "Bath") + X.iloc[:, :72] @ (1 / np.arange(1, 73))
+    return XGBRegressor(n_estimators=60, n_jobs=1, enable_categorical=True).fit(X, y), X
+
+
+def test_a_saved_picture_shows_the_view_and_accounts_for_the_rest(wide):
+    plot = te.trace_plot(*wide, color="round", max_depth=5)
+    splits, names = plot.splits, plot.columns
+    assert (plot.edges, plot.weight) == ("bundled", "gain")
+    explorer = te.Explorer(*wide)
+    assert names == [explorer.features[f] for f in study_of(explorer).feature_order][: len(names)]
+    assert {"York", "Bath", "Hull", "round:", *plot._colouring.names} <= set(texts(plot))
+
+    plot._first_column, plot.n_columns = 3, 4
+    drawn, shown = splits.query("depth < 5"), texts(plot)
+    assert [text for text in shown if text in names] == names[3:7]
+    pooled = drawn[~drawn["feature"].isin(names[3:7])].groupby("depth").size()
+    assert [t for t in shown if re.fullmatch(r"[\d,]+ splits", t)] == [
+        f"{n} splits" for n in pooled
+    ]
+    caption = " ".join(shown[-2:])
+    assert f"{len(drawn):,} splits and {len(drawn) - 60:,} edges" in caption
+    assert f"Not drawn: {len(splits) - len(drawn):,} deeper" in caption
+
+    assert INK not in {line.colour for line in plot._shapes().lines} | {*CATEGORICAL, *SEQUENTIAL}
+    plot.selected = splits.query("depth == 0 and feature == 'town'")
+    assert INK in {line.colour for line in plot._shapes().lines}
+    assert f"Selected: {len(plot.selected)} splits" in " ".join(texts(plot))
+    plot.n_columns, plot.edges = len(names), "single"
+    assert [text for text in texts(plot) if text in names] == names
+    svg = base64.b64decode(re.search('base64,(.*?)"', plot._picture())[1])
+    assert set(names) <= set(ElementTree.fromstring(svg).itertext())
+
+
+def test_a_shared_tick_says_how_many_trees_share_it(wide):
+    plot = te.trace_plot(*wide, max_depth=1, columns=["town"])
+    n_trees = plot.splits.query("depth == 0 and feature == 'town'")["rule"].value_counts().max()
+    assert f"×{n_trees}" in texts(plot)
+
+
+def test_a_split_or_a_subgroup_narrows_the_slice(regressor, X):
+    dashboard = te.explore(regressor, X, where={"age": (30, 60)})
+    plot, brushed = dashboard.trace, X["age"].between(30, 60).to_numpy()
+    for before in ({"age": (30, 60)}, brushed):
+        dashboard.where = before
+        for split in plot.splits.query("depth == 2").index[:2]:
+            dashboard.wait()
+            promised = plot._drawn_rows()[plot._layout.split == split]
+            plot.selected = [split]
+            assert dashboard.mask.sum() == promised < brushed.sum()
+            np.testing.assert_array_equal(dashboard.mask, brushed & plot.mask())
+        plot.selected = []
+        np.testing.assert_array_equal(dashboard.mask, brushed)
+
+    dashboard.where = {"age": (30, 60)}
+    for found in plot.subgroups(top=4).itertuples():  # the first two are a split's two sides
+        plot.selected = found.splits
+        np.testing.assert_array_equal(dashboard.mask, brushed & rule_mask(X, found.subgroup))
+        assert dashboard.mask.sum() == found.rows
+    dashboard.where = None
+    assert plot.selected == []
+    dashboard.close()
+
+
+def test_a_published_plot_tells_nothing_of_a_few_rows(people):
+    X, y = people[0].copy(), people[1].copy()
+    X["town"] = X["town"].cat.add_categories("Secret")
+    X.loc[0, ["town", "hours"]], y[0] = ("Secret", 98765.4321), 500
+    X["unused"] = 0
+    model = XGBRegressor(n_estimators=8, enable_categorical=True).fit(X, y)
+    state = static_state(read_members(model, X), list(X), least_rows=5, most_splits=10**4)
+    scene = state["_scene"]
+    assert "Secret" in "".join(te.trace_plot(model, X).splits["rule"])
+    assert not re.search("Secret|98765|unused", json.dumps(state, default=lambda _: ""))
+    assert "withheld" in str(scene["forms"])
+    assert scene["axes"]["1"]["span"][1] < 100
+    numbers = np.frombuffer(scene["numbers"]["bytes"])
+    assert not np.isin(numbers, X[["hours", "income", "noise"]]).any()
+    counts = np.frombuffer(state["_rows"]["counts"]["bytes"], "f4")
+    assert counts.min() >= 5
+    assert not (counts % 5).any()
+
+
 def test_a_model_without_splits(X):
     model = DecisionTreeRegressor().fit(X[NUMERIC], np.ones(len(X)))
     plot = te.trace_plot(model, X)
@@ -195,7 +296,7 @@ def test_a_model_without_splits(X):
         0,
         0,
     )
-    assert plot.plot().get_xlabel() == "This model has no splits."
+    assert any("0 splits" in text.get_text() for text in plot.plot().texts)
     assert te.explore(model, X).curves["age"].values.tolist() == [[1.0] * 62]
     with pytest.raises(te.UnsupportedModelError):
         te.trace_plot(DummyRegressor().fit(X[NUMERIC], X["age"]))

@@ -51,13 +51,12 @@ function addLines(table, width, band, colour) {
  */
 function merged(band, width, colour) {
   if (band.count < CROWD) return band;
-  const isUpright = band.from[0] === band.to[0] && band.from.every((x, i) => x === band.to[i]);
-  const [tops, bottoms] = isUpright ? [2 * width, 1] : [MERGE_BINS, MERGE_BINS];
-  const [from, to, weight] = [0, 0, 0].map(() => new Float32Array(tops * bottoms));
+  const [from, to, weight] = [0, 0, 0].map(() => new Float32Array(MERGE_BINS ** 2));
   for (let i = 0; i < band.count; i++) {
     if (band.colour[i] !== colour) continue;
     const bin =
-      (((band.from[i] * tops) / width) | 0) * bottoms + (((band.to[i] * bottoms) / width) | 0);
+      (((band.from[i] * MERGE_BINS) / width) | 0) * MERGE_BINS +
+      (((band.to[i] * MERGE_BINS) / width) | 0);
     const share = band.weight[i] / (weight[bin] += band.weight[i]);
     from[bin] += share * (band.from[i] - from[bin]);
     to[bin] += share * (band.to[i] - to[bin]);
@@ -80,14 +79,15 @@ function accumulate(band, width, palette) {
   const size = width * band.height;
   const table = new Float64Array((width + 2) * band.height);
   const density = new Float32Array(size);
-  const mix = new Float32Array(4 * size);
+  const mix = new Float64Array(4 * size);
+  const least = 1e-9 * band.weight.reduce((most, weight) => Math.max(most, weight), 0); // rounding
   for (const [colour, [red, green, blue]] of palette.entries()) {
     if (!band.colour.subarray(0, band.count).includes(colour)) continue;
     addLines(table.fill(0), width, merged(band, width, colour), colour);
     for (let y = 0, pixel = 0; y < band.height; y++) {
       for (let x = 0, sum = 0; x < width; x++, pixel++) {
         sum += table[y * (width + 2) + x];
-        if (sum < 1e-6) continue;
+        if (sum < least) continue;
         const say = sum * sum;
         density[pixel] += sum;
         mix[4 * pixel] += say * red;

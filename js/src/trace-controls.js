@@ -13,9 +13,10 @@ function labelled(name, ...controls) {
  */
 export function traceToolbar(model, actions) {
   const { colours, classes, live } = model.get("_choices");
-  const { models, totals } = model.get("_scene");
+  const { models, mostLevels } = model.get("_scene");
   const lastTree = Math.max(...models.map((/** @type {[string, number]} */ entry) => entry[1])) - 1;
-  const weights = ["trees", "rows"];
+  const weights = ["trees", "rows", "gain"];
+  const styles = ["single", "bundled"];
   const whole = (
     /** @type {number} */ min,
     /** @type {number} */ max,
@@ -33,12 +34,13 @@ export function traceToolbar(model, actions) {
 
   const colour = menu(colours, (i) => save(model, "color", colours[i]));
   const weight = menu(weights, (i) => save(model, "weight", weights[i]));
+  const edges = menu(styles, (i) => save(model, "edges", styles[i]));
   const onlyClass = menu(["all", ...classes], (i) => save(model, "_only_class", i - 1));
   const opacity = element("input", { type: "range", min: -1, max: 1, step: 0.05 });
   opacity.oninput = () => save(model, "opacity", 10 ** opacity.valueAsNumber);
   const depth = whole(
     1,
-    totals.levels,
+    mostLevels,
     () => depth.checkValidity() && save(model, "max_depth", depth.valueAsNumber),
   );
   const ends = [0, 1].map(() =>
@@ -57,18 +59,24 @@ export function traceToolbar(model, actions) {
   const show = () => {
     colour.selectedIndex = colours.indexOf(model.get("color"));
     weight.selectedIndex = weights.indexOf(model.get("weight"));
+    edges.selectedIndex = styles.indexOf(model.get("edges"));
     onlyClass.selectedIndex = model.get("_only_class") + 1;
     opacity.valueAsNumber = Math.log10(model.get("opacity"));
-    depth.valueAsNumber = Math.min(model.get("max_depth"), totals.levels);
+    depth.valueAsNumber = Math.min(model.get("max_depth"), mostLevels);
     ends.forEach((end, i) => (end.valueAsNumber = (model.get("trees") ?? [0, lastTree])[i]));
   };
-  onChange(model, ["color", "weight", "_only_class", "opacity", "max_depth", "trees"], show);
+  onChange(
+    model,
+    ["color", "weight", "edges", "_only_class", "opacity", "max_depth", "trees"],
+    show,
+  );
   show();
 
   const bar = element(
     "div",
     { className: "treeexplore-row" },
-    labelled("Edges count", weight),
+    labelled("Weigh by", weight),
+    labelled("Edges", edges),
     labelled("Opacity", opacity),
   );
   if (live) {
@@ -89,10 +97,12 @@ export function traceToolbar(model, actions) {
       button("Subgroups", actions.toggleSubgroups, "List the subgroups that recur across trees"),
     );
   }
+  weight.title = "Gain is a split's share of the variance between the leaves.";
   bar.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the keys that are typed here
   bar.append(
     button("−", () => actions.zoom(1 / 1.5), "Zoom out"),
     button("+", () => actions.zoom(1.5), "Zoom in"),
+    button("All features", () => actions.zoom(0), "Show every feature, or go back"),
     button("PNG", actions.savePng, "Save as PNG"),
   );
   return bar;

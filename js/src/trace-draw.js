@@ -1,184 +1,217 @@
-// Paints a trace plot: the grid, the category boxes, and the ticks and edges by density.
-import { unpack } from "./arrays.js";
+// Paints the splits and edges of a trace plot. picture.py follows this, for saved pictures.
+import { formatCount } from "./arrays.js";
 import { paintBands } from "./density.js";
-import { write } from "./dom.js";
-import { TRACE } from "./trace-scene.js";
+import { prepare, write } from "./dom.js";
+import { bars, bundles, sharedTicks } from "./trace-marks.js";
+import { plural } from "./trace-words.js";
 
-/** @typedef {import("./trace-scene.js").Viewport} Viewport */
+/** @typedef {import("./trace-view.js").Viewport} Viewport */
+/** @typedef {import("./trace-marks.js").Layer} Layer */
+/** @typedef {import("./trace-marks.js").Bundle} Bundle */
 /** @typedef {import("./dom.js").Theme} Theme */
-/** @typedef {{weight: (i: number) => number, entry: ArrayLike<number>, colours: string[], opacity: number}} Ink */
+/** @typedef {{x: number, y: number, text: string, isTick?: boolean}} Label */
 
-/** @param {string} hex */
-function channels(hex) {
-  return [1, 3, 5].map((i) => parseInt(hex.slice(i, i + 2), 16));
-}
-
-/** @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Theme} theme @param {number} highlighted */
-export function drawGrid(context, view, theme, highlighted) {
-  for (const level of view.levels)
-    write(context, String(level), TRACE.gutter / 2 - 2, view.y(level), { colour: theme.muted });
-  view.columns.forEach((feature, column) => {
-    const [left, width, axis] = [view.lefts[feature], view.columnWidth, view.scene.axes[feature]];
-    context.globalAlpha = feature === highlighted ? 0.14 : 0.3 * ((column + view.firstColumn) % 2);
-    context.fillStyle = feature === highlighted ? theme.mark : theme.faint;
-    context.fillRect(left, 0, width, view.height);
+/**
+ * Gives the bundles of each level, for the pointer to find.
+ * @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Layer} layer
+ * @param {{isBundled: boolean, opacity: number, theme: Theme}} look
+ */
+export function drawLayer(context, view, layer, { isBundled, opacity, theme }) {
+  const { nLevels, sizes } = view.scene;
+  const levels = Array.from({ length: nLevels }, (_, level) => level);
+  const found = levels.map((level) => (isBundled && level ? bundles(view, layer, level) : []));
+  const shared = layer.isLabelled && !view.isNarrow ? sharedTicks(view, layer) : [];
+  /** @type {Label[]} */
+  const labels = [];
+  if (!isBundled) drawSingleEdges(context, view, layer, opacity);
+  for (const level of levels) {
+    const [top, bottom] = view.band(level);
+    for (const bundle of found[level])
+      drawBundle(context, view, level, bundle, layer, opacity, theme);
+    const nOther = drawBars(context, view, layer, level, !isBundled);
+    const heaviest = found[level].slice(-sizes.labelled).reverse();
+    const onBundles = heaviest
+      .filter(({ count, isAside }) => count > 1 && !isAside)
+      .map(({ start, end, count }) => ({
+        x: (start + end) / 2,
+        y: (top + bottom) / 2,
+        text: formatCount(count),
+      }));
+    const onTicks = (shared[level] ?? []).map(({ x, count }) => ({
+      x: x + 4,
+      y: bottom + 3,
+      text: `×${formatCount(count)}`,
+      isTick: true,
+    }));
+    labels.push(...apart(onBundles, 26), ...apart(onTicks, 30));
+    const x = view.left(view.columns.length) + sizes.other_column / 2;
+    const style = { colour: theme.ink, size: 9 };
     context.globalAlpha = 1;
-    write(context, view.scene.titles[feature], left + width / 2, 12, {
-      colour: theme.ink,
-      size: 11,
-      bold: true,
-      width: width - 6,
-    });
-    if (!axis) return;
-    const [start, end] = axis.extent.map((x) => left + width * x);
-    const small = { colour: theme.muted, size: 9 };
-    if (axis.hasSlot) write(context, "NA", left + width * view.scene.slot, 32, small);
-    const stride = Math.ceil((30 * axis.ticks.length) / (end - start));
-    axis.ticks.forEach(([x, text], i) => {
-      if (i % stride) return;
-      write(context, text, left + width * x, TRACE.header - 9, small);
-      context.fillRect(left + width * x - 0.5, TRACE.header - 3, 1, 3);
-    });
-    drawCategoryLabels(context, axis.labels, start, end, small);
-    for (const level of view.levels) {
-      context.fillStyle = theme.faint;
-      context.fillRect(start, view.y(level) - 0.5, end - start, 1);
-      if (axis.hasSlot)
-        context.fillRect(left + width * view.scene.slot - 3, view.y(level) - 0.5, 6, 1);
-      if (axis.boxes[level])
-        drawBoxes(
-          context,
-          unpack(axis.boxes[level]),
-          axis.labels.length,
-          start,
-          end,
-          view.y(level),
-          theme,
-        );
-    }
-  });
-}
-
-/**
- * @param {CanvasRenderingContext2D} context @param {string[]} labels @param {number} start
- * @param {number} end @param {{colour: string, size: number}} style
- */
-function drawCategoryLabels(context, labels, start, end, style) {
-  const width = (end - start) / labels.length;
-  if (labels.length && width < 8)
-    return write(
-      context,
-      `${labels.length} categories`,
-      (start + end) / 2,
-      TRACE.header - 9,
-      style,
-    );
-  labels.forEach((label, i) => {
-    context.save();
-    context.translate(start + (i + 0.5) * width, TRACE.header - (width < 22 ? 0 : 9));
-    if (width < 22) context.rotate(-Math.PI / 2);
-    write(
-      context,
-      label,
-      0,
-      0,
-      width < 22 ? { ...style, align: "left", width: 30 } : { ...style, width: width - 2 },
-    );
-    context.restore();
-  });
-}
-
-/**
- * @param {CanvasRenderingContext2D} context @param {ArrayLike<number>} shades @param {number} nLabels
- * @param {number} start @param {number} end @param {number} y @param {Theme} theme
- */
-function drawBoxes(context, shades, nLabels, start, end, y, theme) {
-  const [width, height] = [(end - start) / nLabels, (2 * TRACE.tick * nLabels) / shades.length];
-  const gap = width > 4 ? 1 : 0;
-  context.fillStyle = theme.ink;
-  for (let i = 0; i < shades.length; i++) {
-    context.globalAlpha = 0.08 + (0.62 * shades[i]) / 255;
-    context.fillRect(
-      start + (i % nLabels) * width,
-      y - TRACE.tick + Math.floor(i / nLabels) * height,
-      width - gap,
-      height - 0.5,
-    );
+    if (nOther && layer.isLabelled)
+      write(context, plural(nOther, "split"), x, bottom + sizes.bar / 2, style);
   }
   context.globalAlpha = 1;
+  for (const label of layer.isLabelled ? labels : []) drawLabel(context, label, theme);
+  return found;
 }
 
-/** Adds the ticks and edges to a canvas. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Ink} ink */
-export function drawTraces(context, view, ink) {
+/** Without those that would overprint an earlier one. @param {Label[]} labels @param {number} gap */
+function apart(labels, gap) {
+  /** @type {Label[]} */
+  const kept = [];
+  for (const label of labels)
+    if (kept.every(({ x }) => Math.abs(x - label.x) > gap)) kept.push(label);
+  return kept;
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Label} label @param {Theme} theme */
+function drawLabel(context, { x, y, text, isTick }, theme) {
+  /** @type {Parameters<typeof write>[4]} */
+  const style = isTick
+    ? { colour: theme.ink, size: 9, align: "left" }
+    : { colour: theme.ink, bold: true };
+  write(context, "", x, y, style); // sets the font for the halo
+  Object.assign(context, { strokeStyle: theme.paper, lineWidth: 3.5, lineJoin: "round" });
+  context.strokeText(text, x, y);
+  write(context, text, x, y, style);
+}
+
+/**
+ * A curve that leaves and arrives upright, moved `shift` to its right-hand side.
+ * @param {CanvasRenderingContext2D} context @param {number[]} band @param {Bundle} bundle
+ */
+export function strokeBundle(context, [top, bottom], { start, end }, shift = 0) {
+  const lift = -shift * Math.sign(end - start);
+  const [x1, x2, third] = [start + shift, end + shift, (bottom - top) / 3];
+  context.beginPath();
+  context.moveTo(x1, top);
+  context.bezierCurveTo(x1, top + third + lift, x2, bottom - third + lift, x2, bottom);
+  context.stroke();
+}
+
+/**
+ * One stripe for each colour.
+ * @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} level
+ * @param {Bundle} bundle @param {Layer} layer @param {number} opacity @param {Theme} theme
+ */
+function drawBundle(context, view, level, bundle, layer, opacity, theme) {
+  const { share, alpha, isAside, total } = bundle;
+  const width = 0.6 + share * view.scene.sizes.widest_bundle * (isAside ? 0.5 : 1);
+  const [parts, palette] = isAside ? [[total], [theme.muted]] : [bundle.parts, layer.palette];
+  context.globalAlpha = Math.min(1, alpha * layer.alpha * opacity);
+  let shift = -width / 2;
+  palette.forEach((colour, entry) => {
+    const stripe = (width * parts[entry]) / total;
+    if (!stripe) return;
+    Object.assign(context, { strokeStyle: colour, lineWidth: stripe });
+    strokeBundle(context, view.band(level), bundle, shift + stripe / 2);
+    shift += stripe;
+  });
+}
+
+/**
+ * The distribution of a level's cut points. Gives the number of splits in the shared column.
+ * @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Layer} layer
+ * @param {number} level @param {boolean} withTicks so that every single edge meets one
+ */
+function drawBars(context, view, layer, level, withTicks) {
+  const { sizes } = view.scene;
+  const { step, totals, parts, nOther } = bars(view, layer, level);
+  const [most, n] = [Math.max(...totals), layer.palette.length];
+  totals.forEach((total, bin) => {
+    if (!total) return;
+    const [x, stack] = [sizes.gutter + bin * step, parts.subarray(bin * n, (bin + 1) * n)];
+    let y = view.y(level);
+    if (withTicks) {
+      context.fillStyle = layer.palette[stack.indexOf(Math.max(...stack))];
+      context.globalAlpha = 0.3 * layer.alpha;
+      context.fillRect(x + step / 2 - 0.5, y - sizes.bar, 1, sizes.bar + sizes.box + 1);
+    }
+    context.globalAlpha = layer.alpha;
+    stack.forEach((part, entry) => {
+      const height = (part / total) * Math.max((sizes.bar * total) / most, 1.5);
+      context.fillStyle = layer.palette[entry];
+      if (part) context.fillRect(x, (y -= height), step - 0.5, height);
+    });
+  });
+  return nOther;
+}
+
+/** By density. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Layer} layer @param {number} opacity */
+function drawSingleEdges(context, view, layer, opacity) {
+  const { levelStarts } = view.scene;
   const ratio = context.canvas.width / view.width;
   const image = new ImageData(context.canvas.width, context.canvas.height);
-  /** @param {number} level @param {boolean} isEdge @returns {import("./density.js").Band} */
-  const band = (level, isEdge) => {
-    const room = view.scene.levelStarts[level + 1] - view.scene.levelStarts[level];
-    const [from, to, weight] = [0, 0, 0].map(() => new Float32Array(room));
-    const colour = new Uint8Array(room);
+  const bands = levelStarts.slice(2).map((end, above) => {
+    const start = levelStarts[above + 1];
+    const [from, to, weight] = [0, 0, 0].map(() => new Float32Array(end - start));
+    const colour = new Uint8Array(end - start);
     let count = 0;
-    view.each(level, (i) => {
+    for (let i = start; i < end; i++) {
+      if (!(layer.weight[i] > 0)) continue;
+      from[count] = ratio * view.edgeStart(i);
       to[count] = ratio * view.x(i);
-      from[count] = isEdge ? ratio * view.edgeStart(i) : to[count];
-      weight[count] = ink.weight(i);
-      colour[count] = ink.entry[i] ?? 0;
-      if (from[count] >= 0 && weight[count] > 0) count++;
-    });
-    const ends = isEdge
-      ? [view.y(level - 1) + TRACE.tick, view.y(level) - TRACE.tick]
-      : [view.y(level) - TRACE.tick, view.y(level) + TRACE.tick];
-    const [top, bottom] = ends.map((y) => Math.round(ratio * y));
-    return {
-      top,
-      height: bottom - top,
-      thickness: ratio * (isEdge ? 1.2 : 1.8),
-      count,
-      from,
-      to,
-      weight,
-      colour,
-    };
-  };
-  const palette = ink.colours.map(channels);
-  paintBands(
-    image,
-    view.levels.slice(1).map((level) => band(level, true)),
-    palette,
-    ink.opacity,
-  );
-  paintBands(
-    image,
-    view.levels.map((level) => band(level, false)),
-    palette,
-    1.5 * ink.opacity,
-  );
+      weight[count] = layer.weight[i];
+      colour[count++] = layer.entry[i] ?? 0;
+    }
+    const [top, bottom] = view.band(above + 1).map((y) => Math.round(ratio * y));
+    const thickness = ratio * (layer.isSelection ? 2 : 1.2);
+    return { top, height: bottom - top, thickness, count, from, to, weight, colour };
+  });
+  const palette = layer.palette.map((colour) => {
+    context.fillStyle = colour; // which reads back as six-digit hex, or as rgba()
+    const known = String(context.fillStyle);
+    const numbers = known.startsWith("#") ? known.match(/\w\w/g) : known.match(/[\d.]+/g);
+    return (numbers ?? []).map((text) => parseInt(text, known.startsWith("#") ? 16 : 10));
+  });
+  paintBands(image, bands, palette, opacity * (layer.isSelection ? 3 : 1));
   // putImageData would replace the grid; going through a second canvas blends with it.
-  const layer = new OffscreenCanvas(image.width, image.height);
-  layer.getContext("2d")?.putImageData(image, 0, 0);
-  context.drawImage(layer, 0, 0, view.width, view.height);
+  const sheet = new OffscreenCanvas(image.width, image.height);
+  sheet.getContext("2d")?.putImageData(image, 0, 0);
+  context.globalAlpha = layer.alpha;
+  context.drawImage(sheet, 0, 0, view.width, view.height);
 }
 
-/** Marks a feature's cut points in each of its cells. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} feature @param {string} colour */
-export function drawCutPoints(context, view, feature, colour) {
-  context.fillStyle = colour;
-  for (const level of view.columns.includes(feature) ? view.levels : []) {
-    const places = new Set();
-    view.each(level, (i) => view.scene.feature[i] === feature && places.add(Math.round(view.x(i))));
-    for (const x of places) context.fillRect(x - 0.5, view.y(level) - 2, 1.5, 4);
-  }
-}
-
-/** Strokes the way from the root to a split. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} split @param {string} colour */
-export function drawPath(context, view, split, colour) {
-  Object.assign(context, { strokeStyle: colour, lineWidth: 2.5, lineCap: "round" });
+/** Strokes the way from the root to a split. @param {CanvasRenderingContext2D} context @param {Viewport} view @param {number} split */
+export function drawPath(context, view, split) {
   context.beginPath();
   for (const i of view.scene.path(split)) {
     const level = view.scene.depth[i];
-    if (!view.levels.includes(level)) continue;
-    context.moveTo(view.x(i), view.y(level) + TRACE.tick);
-    context.lineTo(view.x(i), view.y(level) - TRACE.tick);
-    if (level > view.firstLevel) context.lineTo(view.edgeStart(i), view.y(level - 1) + TRACE.tick);
+    context.moveTo(view.x(i), view.band(level + 1)[0]);
+    context.lineTo(view.x(i), view.band(level)[1]);
+    if (level) context.lineTo(view.edgeStart(i), view.band(level)[0]);
   }
   context.stroke();
+}
+
+/**
+ * A copy of the picture with its legend and its caption under it.
+ * @param {HTMLCanvasElement} picture @param {Viewport} view @param {[string, string][]} legend
+ * @param {string} caption @param {Theme} theme
+ */
+export function withFooter(picture, view, legend, caption, theme) {
+  const canvas = document.createElement("canvas");
+  const style = { colour: theme.muted, size: 11, align: /** @type {const} */ ("left") };
+  let context = prepare(canvas, 1, 1);
+  write(context, "", 0, 0, style);
+  const words = caption.split(" ").map((word) => [word, ""]);
+  let y = view.height - 7;
+  const placed = [legend, words].flatMap((paragraph) => {
+    let x = Infinity;
+    return paragraph.map(([text, colour]) => {
+      const width = context.measureText(`${text} `).width + (colour ? 28 : 0);
+      if (x + width > view.width) [x, y] = [4, y + 15];
+      return { text, colour, x: (x += width) - width, y };
+    });
+  });
+  context = prepare(canvas, view.width, y + 12);
+  context.fillStyle = theme.paper;
+  context.fillRect(0, 0, view.width, y + 12);
+  context.drawImage(picture, 0, 0, view.width, view.height);
+  for (const item of placed) {
+    context.fillStyle = item.colour;
+    if (item.colour) context.fillRect(item.x, item.y - 2.5, 14, 5);
+    write(context, item.text, item.x + (item.colour ? 18 : 0), item.y, style);
+  }
+  return canvas;
 }

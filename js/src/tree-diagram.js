@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 
 /** @typedef {{x: number, depth: number, parent: number, text: string, rows: number, split: number, closed: boolean, marked: boolean}} TreeNode */
 
-const NODE = { width: 88, height: 46, across: 94, down: 66 };
+const NODE = { width: 116, across: 122, gap: 22 };
 
 /** @param {string} tag @param {Record<string, string | number>} attributes */
 function svgElement(tag, attributes) {
@@ -13,24 +13,24 @@ function svgElement(tag, attributes) {
   return node;
 }
 
-/** @param {{title: string, nodes: TreeNode[]}} tree @param {(split: number) => void} select */
-export function treeDiagram({ title, nodes }, select) {
+/** @param {{title: string, nodes: TreeNode[]}} tree @param {string} counted @param {(split: number) => void} select */
+export function treeDiagram({ title, nodes }, counted, select) {
   const centre = (/** @type {TreeNode} */ node) => (node.x + 0.5) * NODE.across;
   const width = Math.max(...nodes.map(centre)) + NODE.across / 2;
-  const height = Math.max(...nodes.map((node) => node.depth)) * NODE.down + NODE.height + 6;
-  const links = svgElement("svg", { width, height });
-  const board = element("div", {}, links);
-  Object.assign(board.style, { width: `${width}px`, height: `${height}px` });
+  // A grid with a row of boxes and a row of links for each depth, so that a row is as tall as its
+  // longest rule.
+  const board = element("div");
+  board.style.width = `${width}px`;
+  /** @type {SVGElement[]} */
+  const links = [];
   for (const node of nodes) {
     const above = nodes[node.parent];
     if (above) {
-      const ends = {
-        x1: centre(above),
-        y1: above.depth * NODE.down + NODE.height,
-        x2: centre(node),
-        y2: node.depth * NODE.down,
-      };
-      links.append(svgElement("line", { ...ends, class: node.marked ? "marked" : "" }));
+      links[node.depth] ??= board.appendChild(
+        svgElement("svg", { width, height: NODE.gap, style: `grid-area: ${2 * node.depth} / 1` }),
+      );
+      const ends = { x1: centre(above), y1: 0, x2: centre(node), y2: NODE.gap };
+      links[node.depth].append(svgElement("line", { ...ends, class: node.marked ? "marked" : "" }));
     }
     const kinds = [
       node.split < 0 && "leaf",
@@ -39,25 +39,20 @@ export function treeDiagram({ title, nodes }, select) {
     ].filter(Boolean);
     const box = element(
       "button",
-      {
-        className: kinds.join(" "),
-        title: node.text,
-        disabled: node.split < 0,
-        onclick: () => select(node.split),
-      },
+      { className: kinds.join(" "), disabled: node.split < 0, onclick: () => select(node.split) },
       element("span", {}, node.text),
       element("small", {}, formatCount(node.rows)),
     );
-    const place = {
-      left: centre(node) - NODE.width / 2,
-      top: node.depth * NODE.down,
-      width: NODE.width,
-      height: NODE.height,
-    };
-    for (const [name, pixels] of Object.entries(place)) box.style.setProperty(name, `${pixels}px`);
+    Object.assign(box.style, {
+      gridArea: `${2 * node.depth + 1} / 1`,
+      marginLeft: `${centre(node) - NODE.width / 2}px`,
+      width: `${NODE.width}px`,
+    });
     board.append(box);
   }
-  const hint = "The left branch is “yes”. A dashed box has more below it; click it to go there.";
+  const hint =
+    `The left branch is “yes”, and small numbers count ${counted}. ` +
+    "A dashed box has more below it; click it to go there.";
   return element(
     "div",
     { className: "treeexplore-tree" },

@@ -6,6 +6,7 @@ number is never rounded here. Whoever is free to move a bound first picks a shor
 """
 
 import json
+import math
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,12 +15,12 @@ import numpy as np
 import pandas as pd
 
 from treeexplore.arrays import Array
-from treeexplore.data.column import ColumnType, is_gap
+from treeexplore.data.column import is_gap
+from treeexplore.data.column_type import ColumnType
 from treeexplore.data.slices import Where, named_values
 
 MAX_NAMED_VALUES = 12  # in the title of a slice, which then says how many more there are
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,"]| and | or |^missing$|^present$|^not\b')
-_TICK = pd.Timedelta(1, "us")  # the resolution of dates and durations
 
 
 class Bound(NamedTuple):
@@ -110,17 +111,18 @@ def read_bound(column: ColumnType, text: str) -> Any:
     text = text.strip()
     if not text:
         return None
-    number = column.to_number(text.lstrip("<>=≤≥ "))
-    if text[0] in "<>" and "=" not in text:
-        return bound_beside(column, number, -1 if text[0] == "<" else 1)
-    return column.to_value(number)
+    ticks = column.to_ticks(text.lstrip("<>=≤≥ "))
+    step = 0 if "=" in text else {"<": -1, ">": 1}.get(text[0], 0)
+    if column.is_whole and math.isfinite(ticks) and (step or ticks == int(ticks)):
+        return column.from_ticks((math.ceil if step < 0 else math.floor)(ticks) + step)
+    return bound_beside(column, float(ticks), step) if step else column.to_value(float(ticks))
 
 
 def bound_beside(column: ColumnType, number: float, direction: int) -> Any:
     """The inclusive bound that stops just below (-1) or starts just above (+1) a number."""
     value = column.to_value(column.adjacent(number, direction).item())
     # Its type then tells `_upper_bound` which number comes next.
-    return np.float32(value) if column.dtype == np.float32 else value
+    return column.dtype.type(value) if column.dtype in (np.float16, np.float32) else value
 
 
 def shortest_between(column: ColumnType, low: Array, high: Array) -> Array:
@@ -128,20 +130,20 @@ def shortest_between(column: ColumnType, low: Array, high: Array) -> Array:
 
     All three are in the column's own numbers, and both ends are included.
     """
-    if column.kind not in ("number", "label"):
+    if column.is_time:
         ends = zip(low.tolist(), high.tolist(), strict=True)
         return np.array([_roundest_moment(column, *pair) for pair in ends], dtype=float)
     found, width = low, high - low
     middle = low + 0.499 * width  # of two equally short ends, the lower
     with np.errstate(all="ignore"):
         # The range holds a multiple of 10 ** exponent, and at most one of the next power of ten.
-        exponent = np.floor(np.log10(width))
+        exponent = np.floor(np.log10(0.999 * width))
         for power in (exponent, exponent + 1):
-            scale = 10.0 ** np.abs(power)  # exact, where its inverse would not be
-            trial = np.where(
-                power < 0, np.round(middle * scale) / scale, np.round(middle / scale) * scale
-            )
-            trial = column.held(trial)
+            # Powers of ten are exact, where their inverses would not be.
+            times, over = 10.0 ** power.clip(min=0), 10.0 ** (-power).clip(min=0)
+            steps = np.round(middle * over / times)
+            steps += column.held(steps * times / over) < low
+            trial = column.held(steps * times / over)
             found = np.where((low <= trial) & (trial <= high), trial, found)
     return np.asarray(found + 0.0)
 
@@ -159,7 +161,10 @@ def _roundest_moment(column: ColumnType, low: float, high: float) -> float:
     last = column.to_value(high)
     if isinstance(last, pd.Timestamp):
         clock = last.tz_localize(None)
-        starts = [clock.normalize().replace(month=1, day=1), clock.normalize().replace(day=1)]
+        starts: list[Any] = [
+            clock.normalize().replace(month=1, day=1),
+            clock.normalize().replace(day=1),
+        ]
         starts += [clock.floor(unit) for unit in ("D", "h", "min", "s", "ms")]
         starts = [s.tz_localize(last.tz, ambiguous="NaT", nonexistent="NaT") for s in starts]
     else:
@@ -172,8 +177,8 @@ def _upper_bound(high: Any) -> Bound:
     """``≤ 0.019999999999999997`` is ``< 0.02``, since no value lies between the two."""
     following: Any
     if isinstance(high, pd.Timestamp | pd.Timedelta):
-        following = high + _TICK
-    elif isinstance(high, float | np.float32) and np.isfinite(high):
+        following = high + pd.Timedelta(1, "ns" if high.unit == "ns" else "us")
+    elif isinstance(high, float | np.floating) and np.isfinite(high):
         following = np.nextafter(high, np.inf)
     else:
         return Bound(high)

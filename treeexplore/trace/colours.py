@@ -74,6 +74,16 @@ def colour(splits: Splits, drawn: Array, by: str, output: Hashable | None) -> Co
     return Colouring("", np.zeros(len(drawn), dtype=int), [], [])
 
 
+def plain_number(value: float, *, signed: bool = False) -> str:
+    """About three digits, with no exponent unless the number is tiny."""
+    sign = "+" * signed
+    if abs(value) >= 100:
+        return f"{value:{sign},.0f}"
+    if 0 < abs(value) < 1e-9:
+        return f"{value:{sign}.3g}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-", sign=signed)
+
+
 def _own_classes(member: Member) -> list[Hashable]:
     outputs = list(member.forest.outputs)
     if len(outputs) == 1 and member.forest.is_classifier:
@@ -106,7 +116,9 @@ def _named(title: str, entry: Array, names: list[Hashable]) -> Colouring:
 
 def _ranged(title: str, values: Array, edges: Array) -> Colouring:
     edges = edges if len(edges) > 1 else np.repeat(edges, 2)
-    names = [f"{show(low)} to {show(high)}" for low, high in itertools.pairwise(edges)]
+    names = [
+        f"{plain_number(low)} to {plain_number(high)}" for low, high in itertools.pairwise(edges)
+    ]
     stops = np.linspace(0, len(SEQUENTIAL) - 1, len(names)).round().astype(int)
     entry = np.searchsorted(edges[1:-1], values, "right")
     return Colouring(title, entry, names, [SEQUENTIAL[stop] for stop in stops])

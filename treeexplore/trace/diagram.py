@@ -6,21 +6,25 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import show
-from treeexplore.trace.rules import path_text, side_text
+from treeexplore.trace.colours import plain_number
+from treeexplore.trace.members import Member
+from treeexplore.trace.rules import Rules
 from treeexplore.trace.splits import Splits
 
 MAX_OPEN_SPLITS = 12  # besides the path
 
 
-def tree_diagram(splits: Splits, split: int, rows: Array) -> dict[str, Any]:
-    """The path to a split, and the busiest branches off it. ``rows`` is (nodes,).
+def tree_diagram(
+    splits: Splits, rules: Rules, model: int, target: int, rows: Array
+) -> dict[str, Any]:
+    """The path to a node, and the busiest branches off it. ``rows`` is (nodes,).
 
     Nodes come parents first. ``x`` counts end nodes from the left, and the left branch is "yes".
     """
-    member, target = splits.locate(split)
-    forest, model = member.forest, int(splits.model[split])
+    member = splits.members[model]
+    forest = member.forest
     path = {target, *(node for node, _ in forest.path(target))}
-    opened = set(path)
+    opened = {node for node in path if forest.feature[node] >= 0}
     for _ in range(MAX_OPEN_SPLITS):
         closed = {
             int(c) for node in opened for c in forest.children[node] if forest.feature[c] >= 0
@@ -38,26 +42,29 @@ def tree_diagram(splits: Splits, split: int, rows: Array) -> dict[str, Any]:
 
     def describe(node: int) -> dict[str, Any]:
         is_split = forest.feature[node] >= 0
+        split = splits.number(model, node) if is_split else -1
         return {
             "x": x[node],
             "depth": int(forest.depth[node]),
             "parent": number.get(int(forest.parent[node]), -1),
-            "text": side_text(member, node, True) if is_split else _leaf_text(member, node),
+            "text": rules.text(rules.of_split[split], rules.side(split, True))
+            if is_split
+            else _leaf_text(member, node),
             "rows": float(rows[node]),
-            "split": splits.number(model, node) if is_split else -1,
+            "split": split,
             "closed": bool(is_split and node not in opened),
             "marked": node in path,
         }
 
     owner = f" of model {member.name}" * (len(splits.members) > 1)
     title = f"Tree {forest.tree[target]}{owner}, node {forest.node_id[target]}: "
-    title += path_text(member, target)
+    title += rules.path_text(model, target)
     return {"title": title, "nodes": list(map(describe, order))}
 
 
-def _leaf_text(member: Any, node: int) -> str:
+def _leaf_text(member: Member, node: int) -> str:
     forest = member.forest
     value = forest.value[node] * (1 if forest.is_boosted else forest.n_trees)
     if len(value) > 1 and forest.is_classifier:
         return show(forest.outputs[int(value.argmax())])
-    return ", ".join(f"{v:+.3g}" if forest.is_boosted else f"{v:.4g}" for v in value)
+    return ", ".join(plain_number(v, signed=forest.is_boosted) for v in value)

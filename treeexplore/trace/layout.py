@@ -6,54 +6,52 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeexplore.arrays import Array, offsets
-from treeexplore.charts.ticks import round_ticks, short
-from treeexplore.data.column import show
-from treeexplore.data.wording import describe_condition
-from treeexplore.trace.rules import goes_left
+from treeexplore.charts.ticks import axis_ticks
+from treeexplore.data.wording import value_text
+from treeexplore.trace.conditions import Domain, bits_to_mask
+from treeexplore.trace.rules import Rules
 from treeexplore.trace.splits import Splits
 
 AXIS = (0.07, 0.93)  # the part of a cell that its axis or its boxes take
 SHORT_AXIS = (0.07, 0.80)  # when there is a slot beside it
-SLOT = 0.91  # for "is missing" splits, and any other without a finite cut point
-MAX_BOX_ROWS = 4
+SLOT = 0.91  # for "is missing" splits, and any other without a cut point
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnAxis:
-    title: str
-    extent: tuple[float, float] = AXIS
-    span: tuple[float, float] | None = None  # the data's values at the two ends of a numeric axis
-    labels: tuple[str, ...] = ()
-    has_slot: bool = False
-
-    def place(self, values: Array) -> Array:
-        assert self.span is not None
-        return np.interp(values, self.span, self.extent)
+    extent: tuple[float, float]
+    span: tuple[float, float] | None  # the numbers at the two ends of a numeric axis
+    ticks: list[tuple[float, str]]  # positions, with their text
+    labels: list[str]
+    # For each depth, (labels,) the share of the cell's splits that set each label apart.
+    shades: dict[int, Array]
 
     @property
-    def ticks(self) -> list[tuple[float, str]]:
-        if self.span is None:
-            return []
-        return [(float(self.place(x)), short(x)) for x in round_ticks(*self.span, 3)]
+    def has_slot(self) -> bool:
+        return self.extent == SHORT_AXIS
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TraceLayout:
     """The drawn splits, level by level, in an order that does not depend on which child of a node
     its library calls the left one."""
 
     split: Array  # (n,) positions in `Splits`
     feature: Array
     depth: Array
-    position: Array  # within the cell
+    rule: Array  # positions in `Rules`
     parent: Array  # a position in these arrays, or -1
-    side: Array  # 0 if it hangs from its parent's lower values or shaded categories, else 1
-    rule: Array  # for a split with no cut point, its entry in `rules`; else -1
-    rules: list[tuple[str, str]]  # the conditions of side 0 and of side 1
+    side: Array  # the side of its parent's rule that it hangs from
+    rule_position: Array  # (rules,) within the cell
     axes: dict[int, ColumnAxis]
-    # For each (feature, depth), (rows, categories) shading: one row for each distinct split if
-    # there are few, else a single row with the share of the splits that set each category apart.
-    boxes: dict[tuple[int, int], Array]
+
+    @property
+    def position(self) -> Array:
+        return np.asarray(self.rule_position[self.rule])
+
+    @property
+    def n_levels(self) -> int:
+        return int(self.depth[-1]) + 1 if len(self.depth) else 0
 
     def edges(self, columns: list[int]) -> tuple[Array, Array, Array]:
         """The child of each edge with both ends in ``columns``, and the x of its top and bottom."""
@@ -64,107 +62,59 @@ class Layout:
         return child, x[self.parent[child]], x[child]
 
 
-def lay_out(splits: Splits, kept: Array) -> Layout:
+def lay_out(splits: Splits, rules: Rules, kept: Array) -> TraceLayout:
     """``kept`` is a mask of the splits that holds the parent of every split that it holds."""
     chosen = np.flatnonzero(kept)
-    feature = splits.feature[chosen]
-    position, rule = np.zeros(len(splits)), np.full(len(splits), -1)
-    left_is_side_0 = np.ones(len(splits), dtype=bool)
-    axes, boxes, rules = {}, {}, list[tuple[str, str]]()
-    order = np.argsort(feature.astype(np.min_scalar_type(len(splits.features))), kind="stable")
-    groups = np.split(chosen[order], offsets(np.bincount(feature))[1:])
-    for f, own in enumerate(groups):
-        if not len(own):
-            continue
-        title, labels = splits.features[f].title, splits.features[f].labels
-        if labels is None:
-            axes[f], in_slot = _numeric_axis(splits, f, own)
-            position[own] = np.where(in_slot, SLOT, axes[f].place(splits.threshold[own]))
-            rule[own[in_slot]] = len(rules) + np.isnan(splits.threshold[own[in_slot]])
-            rules += [(f"{title} is present", f"{title} is missing")]
-            rules += [(f"a function of {title} is low", f"a function of {title} is high")]
-            left_is_side_0[own[in_slot]] = ~_sends_all_right(splits, f, own[in_slot])
-            continue
-        shaded, which, left_is_side_0[own] = _divisions(splits, f, own)
-        has_slot = not shaded.any(axis=1).all()
-        axes[f] = ColumnAxis(
-            title, SHORT_AXIS if has_slot else AXIS, None, tuple(map(show, labels)), has_slot
-        )
-        centres = np.interp(np.arange(len(labels)) + 0.5, (0, len(labels)), axes[f].extent)
-        middle = shaded @ centres / np.maximum(shaded.sum(axis=1), 1)
-        position[own] = np.where(shaded.any(axis=1), middle, SLOT)[which]
-        rule[own] = len(rules) + which
-        for row in shaded:
-            text = describe_condition(title, [labels[i] for i in np.flatnonzero(row)] or [None])
-            rules.append((text, f"not ({text})"))
-        for depth in np.unique(splits.depth[own]).tolist():
-            rows, counts = np.unique(which[splits.depth[own] == depth], return_counts=True)
-            share = (counts @ shaded[rows] / counts.sum())[None]
-            boxes[f, depth] = shaded[rows] * 1.0 if len(rows) <= MAX_BOX_ROWS else share
-
-    side = (splits.is_left != left_is_side_0[splits.parent]) & (splits.parent >= 0)
+    side = (rules.left_side[splits.parent] == splits.is_left) & (splits.parent >= 0)
     number = np.full(len(splits) + 1, -1)  # the last entry stands for a root's parent
-    by_depth = chosen[np.argsort(splits.depth[chosen], kind="stable")]
+    drawn = chosen[np.argsort(splits.depth[chosen], kind="stable")]
     first = offsets(np.bincount(splits.depth[chosen]))
-    for start, level in zip(first, np.split(by_depth, first[1:-1]), strict=False):
+    for start, level in zip(first, np.split(drawn, first[1:-1]), strict=False):
         level[:] = level[np.argsort(2 * number[splits.parent[level]] + side[level], kind="stable")]
         number[level] = start + np.arange(len(level))
-    return Layout(
-        by_depth,
-        splits.feature[by_depth],
-        splits.depth[by_depth],
-        position[by_depth],
-        number[splits.parent[by_depth]],
-        side[by_depth].astype(np.uint8),
-        rule[by_depth],
-        rules,
-        axes,
-        boxes,
-    )
+
+    feature, depth, rule = splits.feature[drawn], splits.depth[drawn], rules.of_split[drawn]
+    used = np.flatnonzero(np.bincount(rule, minlength=1))
+    owner = np.array([f for f, _ in rules.forms], dtype=int)[rules.form[used]]
+    position, axes = np.zeros(len(rules.form)), {}
+    for f in np.flatnonzero(np.bincount(owner, minlength=1)).tolist():
+        own = used[slice(*owner.searchsorted([f, f + 1]))]
+        if rules.domains[f].labels is None:
+            axes[f], position[own] = _number_axis(rules.domains[f], rules.number[own])
+        else:
+            here = feature == f
+            cells = own.searchsorted(rule[here]), depth[here]
+            axes[f], position[own] = _label_axis(rules.domains[f], rules, own, *cells)
+    parent = number[splits.parent[drawn]]
+    return TraceLayout(drawn, feature, depth, rule, parent, side[drawn], position, axes)
 
 
-def _data_range(splits: Splits, feature: int) -> tuple[float, float]:
-    """A split outside this range can only set the gaps apart."""
-    profile = splits.profile(feature)
-    if profile is None or not profile.missing or not len(profile.values):
-        return -1e30, 1e30
-    return float(profile.values[0]), profile.maximum
-
-
-def _sends_all_right(splits: Splits, feature: int, own: Array) -> Array:
-    return np.asarray(splits.threshold[own] < _data_range(splits, feature)[0])
-
-
-def _numeric_axis(splits: Splits, feature: int, own: Array) -> tuple[ColumnAxis, Array]:
-    threshold, (least, most) = splits.threshold[own], _data_range(splits, feature)
-    in_slot = ~((threshold >= least) & (threshold < most))
-    ends = threshold[~in_slot]
-    if (profile := splits.profile(feature)) is not None and len(profile.values):
-        ends = np.append(ends, profile.usual_range())
+def _number_axis(domain: Domain, numbers: Array) -> tuple[ColumnAxis, Array]:
+    in_slot = ~np.isfinite(numbers)
+    ends = np.append(numbers[~in_slot], domain.usual_range)
     low, high = (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 0.0)
     margin = 0.04 * (high - low) or 0.5 * max(abs(low), 1)
-    has_slot = bool(in_slot.any())
-    span = (low - margin, high + margin)
-    axis = ColumnAxis(
-        splits.features[feature].title, SHORT_AXIS if has_slot else AXIS, span, (), has_slot
-    )
-    return axis, in_slot
+    span, extent = (low - margin, high + margin), SHORT_AXIS if in_slot.any() else AXIS
+    found = axis_ticks(domain.type, *span, 3) if len(ends) else []
+    ticks = [(float(np.interp(x, span, extent)), text) for x, text in found]
+    positions = np.where(in_slot, SLOT, np.interp(numbers, span, extent))
+    return ColumnAxis(extent, span, ticks, [], {}), positions
 
 
-def _divisions(splits: Splits, feature: int, own: Array) -> tuple[Array, Array, Array]:
-    """The distinct (divisions, categories) ways to divide them, each shown by its smaller side;
-    which of them each split uses; and whether that side is its left one."""
-    shared = splits.features[feature]
-    labels = shared.labels or []
-    left = np.zeros((len(own), len(labels)), dtype=bool)
-    for model, view in shared.views:
-        here = splits.model[own] == model
-        left[here] = goes_left(splits.members[model], view, splits.node[own[here]], labels)
-    is_smaller = 2 * left.sum(axis=1) - left[:, :1].sum(axis=1) < len(labels)
-    packed = np.packbits(left == is_smaller[:, None], axis=1)
-    distinct, which = np.unique(packed, axis=0, return_inverse=True)
-    return (
-        np.unpackbits(distinct, axis=1, count=len(labels)).astype(bool),
-        which.ravel(),
-        is_smaller,
-    )
+def _label_axis(
+    domain: Domain, rules: Rules, own: Array, which: Array, depth: Array
+) -> tuple[ColumnAxis, Array]:
+    """``which`` and ``depth`` give each split's entry in ``own``, which are rules, and its level.
+    A rule's place is the middle of the labels that it sets apart."""
+    n = len(domain.labels or ())
+    apart = np.array([bits_to_mask(max(rules.sides(rule)[0].labels, 0), n) for rule in own])
+    extent = AXIS if apart.any(axis=1).all() else SHORT_AXIS
+    centres = np.interp(np.arange(n) + 0.5, (0, n), extent)
+    positions = np.array([centres[row].mean() if row.any() else SLOT for row in apart])
+    shades = {}
+    for level in np.unique(depth).tolist():
+        rows, counts = np.unique(which[depth == level], return_counts=True)
+        shades[level] = counts @ apart[rows] / counts.sum()
+    unnamed = bits_to_mask(domain.unnamed, n)
+    labels = ["(rare)" if unnamed[i] else value_text(x) for i, x in enumerate(domain.labels or ())]
+    return ColumnAxis(extent, None, [], labels, shades), positions

@@ -1,21 +1,26 @@
 """The models of a trace plot, each with its own view of the table if there is one."""
 
 from collections.abc import Hashable, Mapping
+from copy import copy
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from treeexplore.adapters import open_model
+from treeexplore.analyses.shared_grids import shared_order
+from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
 from treeexplore.compute.evaluator import Part
 from treeexplore.compute.opening import make_evaluator
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import LocalSource, Source
-from treeexplore.data.profile import Profile
+from treeexplore.data.column import Column
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest
-from treeexplore.model.gain import node_means, split_gain
+from treeexplore.model.gain import node_means
 
 
 class Member:
@@ -28,22 +33,44 @@ class Member:
     def means(self) -> Array:
         return node_means(self.forest)
 
-    @cached_property
-    def importance(self) -> Array:
-        return split_gain(self.forest, len(self.forest.features))
+    @property
+    def rows_title(self) -> str:
+        """What ``rows_at_nodes`` counts, as it reads after a number."""
+        if self.part is None:
+            return "training weight"
+        if not isinstance(self.source, LocalSource):
+            return f"rows among the first {self.part.table.n_rows:,}"
+        return "rows" + " (gaps divided between branches)" * self.binding.divides_missing
 
-    def profile(self, feature: int) -> Profile | None:
-        if self.source is None:
-            return None
-        return self.source.profiles([self.binding.positions[feature]])[0]
+    def on_weighted_rows(self) -> "Member":
+        """The same model without the rows whose weight is zero."""
+        if self.part is None or self.part.weights is None or self.part.weights.all():
+            return self
+        member = copy(self)
+        member.part = self.part.take(np.flatnonzero(self.part.weights))
+        return member
 
-    def has_gaps(self, feature: int) -> bool:
-        profile = self.profile(feature)
-        return profile is not None and profile.missing > 0
+    def column(self, feature: int) -> Column | None:
+        return None if self.part is None else self.binding.column(self.part.table, feature)
+
+    def compares_raw_values(self, feature: int) -> bool:
+        """Whether ``x <= threshold`` is exactly what a split does with the column's values."""
+        return self.forest.derived is None and not self.binding.rounds
+
+    def cuts(self, feature: int) -> Array:
+        """The values of a numeric feature at about which some split changes sides."""
+        return self.forest.coder.cuts(feature)
+
+    def goes_left(self, nodes: Array, rows: Array) -> Array:
+        """Where rows of the table go at splits, whether or not they get there. Broadcasts."""
+        assert self.part is not None
+        return np.asarray(self.evaluator.goes_left(self.part, nodes, rows) > 0.5)
 
     def rows_at_nodes(self, rows: Array | None = None, weights: Array | None = None) -> Array:
-        """(nodes,) how many of the table's rows, or how much of these weights, reach each node."""
-        assert self.part is not None
+        """(nodes,) how many of the table's rows, or how much of these weights, reach each node.
+        Without a table, the training weight."""
+        if self.part is None:
+            return self.forest.cover
         return self.evaluator.rows_at_nodes(self.part, rows, weights)
 
     def reaching(self, node: int) -> Array:
@@ -76,3 +103,13 @@ def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Mem
         assert isinstance(evaluator, Shortcircuit)
         members.append(Member(name, evaluator, LocalSource(evaluator, part)))
     return members
+
+
+def importance_order(members: list[Member]) -> list[Hashable]:
+    """The features' names in the order of every other view. Empty without a table."""
+    studies, known = [], set[Hashable]()
+    for member in members:  # of a hundred refits, only the first has anything to add
+        if member.source is not None and not known.issuperset(member.binding.names):
+            studies.append(Study(member.source))
+            known.update(member.binding.names)
+    return shared_order(studies)

@@ -4,14 +4,14 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.dominance import dominated_sums
-from treeexplore.trace.layout import Layout
+from treeexplore.trace.layout import TraceLayout
 
 MOVED_COLUMNS = 16  # about a screenful; the rest keep their order
 CELL_PARTS = 4
 SWEEPS = 4
 
 
-def count_crossings(layout: Layout, columns: list[int]) -> int:
+def count_crossings(layout: TraceLayout, columns: list[int]) -> int:
     """The pairs of edges that cross between two levels. Edges that meet at an end do not."""
     child, top, bottom = layout.edges(columns)
     if not len(child):
@@ -22,7 +22,7 @@ def count_crossings(layout: Layout, columns: list[int]) -> int:
     return int(dominated_sums(p + 1, q + 1, np.ones(len(p)), p, q).sum())
 
 
-def fewer_crossings(layout: Layout, columns: list[int]) -> list[int]:
+def fewer_crossings(layout: TraceLayout, columns: list[int]) -> list[int]:
     """Move each column in turn to its best place, judged on a coarse grid. Never makes it worse."""
     moved = columns[:MOVED_COLUMNS]
     child, top, bottom = layout.edges(moved)

@@ -1,80 +1,112 @@
-"""Splits and paths in words."""
+"""The distinct rules among all the splits, and splits and paths in words."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from treeexplore.arrays import Array
-from treeexplore.data.column import is_number, show
-from treeexplore.data.wording import describe_condition
-from treeexplore.trace.members import Member
+from treeexplore.arrays import Array, offsets, run_starts
+from treeexplore.data.wording import all_of
+from treeexplore.trace.conditions import Condition, Domain
+from treeexplore.trace.forms import Division, Form, Found, LabelReader, NumberReader, model_labels
+from treeexplore.trace.splits import Splits
 
 
-def category_labels(member: Member, feature: int) -> list[Hashable] | None:
-    """The categories that a feature's splits divide, or None for a numeric feature."""
-    forest, view = member.forest, member.binding.features[feature]
-    if view.hashes is not None:
-        labels = view.labels or [None] * len(view.hashes)
-        return [f"#{h}" if x is None else x for x, h in zip(labels, view.hashes, strict=True)]
-    if view.labels is not None:
-        return list(view.labels)
-    if not view.categorical:
-        return None
-    listed = forest.listed_codes(feature, view.n_codes).tolist()
-    return list(range(view.n_codes)) if view.n_codes <= 2 * len(listed) + 8 else listed
+class Rules:
+    """Splits that do the same to the same feature share a rule, across trees and models.
+
+    A rule is a form and a number. Its sides, 0 and 1, do not depend on which branch a library
+    calls the left one. Where a plot is to be published, ``least_rows`` keeps any value or label
+    that fewer rows hold out of the words, and ``withheld`` marks splits that get no words at all.
+    """
+
+    def __init__(self, splits: Splits, least_rows: int = 0, withheld: Array | None = None) -> None:
+        self._splits, self._least_rows = splits, least_rows
+        self.domains: dict[int, Domain] = {}  # of each feature that has splits
+        self.forms: list[tuple[int, Form]] = []  # each with its feature
+        self.of_split = np.zeros(len(splits), dtype=np.int32)
+        self.left_side = np.zeros(len(splits), dtype=np.uint8)  # (splits,) the side that is left
+        forms, numbers, n_rules = [np.zeros(0, dtype=np.int32)], [np.zeros(0)], 0
+        for feature, own in _grouped(splits.feature):
+            form, number = self._read(feature, own, withheld)
+            for one_form, alike in _grouped(form):
+                by_number = alike[np.argsort(number[alike])]
+                starts = run_starts(np.nan_to_num(number[by_number], nan=np.inf))
+                sizes = np.diff(starts, append=len(alike))
+                self.of_split[own[by_number]] = np.repeat(n_rules + np.arange(len(starts)), sizes)
+                forms.append(np.full(len(starts), one_form, dtype=np.int32))
+                numbers.append(number[by_number[starts]])
+                n_rules += len(starts)
+        self.form = np.concatenate(forms)  # (rules,) positions in `forms`, ascending
+        self.number = np.concatenate(numbers)  # (rules,) NaN if it has no place on an axis
+
+    def sides(self, rule: int) -> tuple[Condition, Condition]:
+        return self.forms[int(self.form[rule])][1].sides(float(self.number[rule]))
+
+    def text(self, rule: int, side: int) -> str:
+        domain = self.domains[self.forms[self.form[rule]][0]]
+        return all_of(domain.words(self.sides(rule)[side]))
+
+    def left_texts(self) -> Array:
+        """(splits,) the condition for each split's left branch."""
+        distinct, which = np.unique(2 * self.of_split + self.left_side, return_inverse=True)
+        return np.array([self.text(*divmod(key, 2)) for key in distinct.tolist()], object)[which]
+
+    def path_text(self, model: int, node: int) -> str:
+        """The conditions for reaching a node, one a feature, in no order that the path chose."""
+        by_feature: dict[int, Condition] = {}
+        for above, is_left in self._splits.members[model].forest.path(node):
+            split = self._splits.number(model, above)
+            feature, side = int(self._splits.feature[split]), self.side(split, is_left)
+            condition = self.sides(self.of_split[split])[side]
+            by_feature[feature] = condition & by_feature.get(feature, condition)
+        features = sorted(by_feature, key=lambda feature: self.domains[feature].title)
+        return all_of(text for f in features for text in self.domains[f].words(by_feature[f]))
+
+    def side(self, split: int, is_left: bool) -> int:
+        return int(self.left_side[split]) ^ (not is_left)
+
+    def _read(self, feature: int, own: Array, withheld: Array | None) -> tuple[Array, Array]:
+        """(own,) each, the form and the number of the splits on a feature."""
+        form, number = np.zeros(len(own), dtype=np.int32), np.full(len(own), np.nan)
+        known: dict[Form, int] = {}
+        for places, found in self._find(feature, own):
+            numbered = [known.setdefault(one, len(known)) for one in found.forms]
+            form[places], number[places] = np.take(numbered, found.form), found.number
+            self.left_side[own[places]] = found.left_side
+        if withheld is not None:
+            title, least = self.domains[feature].title, self._least_rows
+            remark = f"a withheld rule on {title}, which sets apart fewer than {least} rows"
+            unsaid = Condition(gaps=True, remarks=(remark,))
+            form[withheld[own]] = known.setdefault(Division(unsaid, unsaid), len(known))
+            number[withheld[own]] = np.nan
+        form += len(self.forms)
+        self.forms += [(feature, one) for one in known]
+        return form, number
+
+    def _find(self, feature: int, own: Array) -> Iterator[tuple[Array, Found]]:
+        """Gives positions in ``own``, with what was found for them."""
+        splits, shared = self._splits, self._splits.features[feature]
+        views = [(splits.members[model], view) for model, view in shared.views.items()]
+        column = views[0][0].column(views[0][1])
+        lists = [labels for view in views if (labels := model_labels(*view)) is not None]
+        reader: LabelReader | NumberReader
+        if lists or (column and (column.type.kind == "label" or column.type.dtype == bool)):
+            labels = list(dict.fromkeys(label for labels in lists for label in labels))
+            reader = LabelReader(shared.title, column, labels, self._least_rows)
+        else:
+            reader = NumberReader(shared.title, column, self._least_rows)
+        self.domains[feature] = reader.domain
+        for model, places in _grouped(splits.model[own]):
+            nodes = splits.node[own[places]]
+            for found in reader.read(splits.members[model], shared.views[model], nodes):
+                yield places[found.splits], found
 
 
-def goes_left(member: Member, feature: int, nodes: Array, labels: list[Hashable]) -> Array:
-    """(nodes, labels) for splits on one feature. The labels may come from other models too."""
-    forest, view = member.forest, member.binding.features[feature]
-    if view.labels is not None or view.hashes is not None:
-        own = {label: code for code, label in enumerate(category_labels(member, feature) or ())}
-        numbers = np.array([own.get(label, np.nan) for label in labels], dtype=float)
-    else:
-        numbers = np.array([x if is_number(x) else np.nan for x in labels], dtype=float)
-    if not view.categorical:
-        return np.asarray(numbers <= forest.threshold[nodes, None])
-    codes = np.where((numbers >= 0) & (numbers < view.n_codes), numbers, view.n_codes)
-    return forest.left_codes(nodes, view.n_codes)[:, codes.astype(np.intp)]
-
-
-def side_text(member: Member, split: int, left: bool) -> str:
-    """The condition for taking one branch of a split."""
-    return " and ".join(_conditions(member, [(split, left)]).values())
-
-
-def path_text(member: Member, node: int) -> str:
-    """The conditions for reaching a node, one a feature, in no order that the path chose."""
-    conditions = _conditions(member, list(member.forest.path(node)))
-    return " and ".join(sorted(conditions.values())) or "all rows"
-
-
-def _conditions(member: Member, path: list[tuple[int, bool]]) -> dict[int, str]:
-    forest, by_feature = member.forest, dict[int, list[tuple[int, bool]]]()
-    for split, left in path:
-        by_feature.setdefault(int(forest.feature[split]), []).append((split, left))
-    return {feature: _condition(member, feature, edges) for feature, edges in by_feature.items()}
-
-
-def _condition(member: Member, feature: int, edges: list[tuple[int, bool]]) -> str:
-    forest, name = member.forest, member.binding.title(feature)
-    nodes, left = (np.array(part) for part in zip(*edges, strict=True))
-    takes_gaps = bool((forest.missing_left[nodes] == left).all())
-    gaps: list[Any] = [None] * (takes_gaps and member.has_gaps(feature))
-    if (labels := category_labels(member, feature)) is not None:
-        inside = (goes_left(member, feature, nodes, labels) == left[:, None]).all(axis=0)
-        if inside.sum() > max(5, len(labels) / 2) or not inside.any():
-            others = [labels[i] for i in np.flatnonzero(~inside)]
-            return f"not ({describe_condition(name, others)})"
-        return describe_condition(name, [labels[i] for i in np.flatnonzero(inside)] + gaps)
-    threshold = forest.threshold[nodes]
-    if np.isnan(threshold).any():
-        return f"a function of {name} is {'low' if left[0] else 'high'}"
-    low, high = threshold[~left].max(initial=-np.inf), threshold[left].min(initial=np.inf)
-    if low >= 1e30 or high <= -1e30:
-        return f"{name} is missing"
-    text = f"{name} ≤ {show(high)}" if high < 1e30 else f"{name} is present"
-    if low > -1e30:
-        text = f"{show(low)} < {text}" if high < 1e30 else f"{name} > {show(low)}"
-    return f"({text} or missing)" if gaps else text
+def _grouped(keys: Array) -> Iterator[tuple[int, Array]]:
+    """Each small whole number that occurs, with its positions."""
+    first = int(keys.min()) if len(keys) else 0
+    sizes = np.bincount(keys - first)
+    order = np.argsort((keys - first).astype(np.min_scalar_type(len(sizes))), kind="stable")
+    starts = offsets(sizes)
+    for key in np.flatnonzero(sizes).tolist():
+        yield first + key, order[starts[key] : starts[key + 1]]

@@ -1,6 +1,6 @@
 """Every split of every model, on one shared set of features."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,19 +9,16 @@ import pandas as pd
 
 from treeexplore.arrays import Array, offsets
 from treeexplore.data.column import objects
-from treeexplore.data.profile import Profile
 from treeexplore.model.binding import stored_spelling
+from treeexplore.model.gain import node_gain
 from treeexplore.trace.members import Member
-from treeexplore.trace.rules import category_labels
 
 
 @dataclass(eq=False)
 class SharedFeature:
     name: Hashable
     title: str
-    views: list[tuple[int, int]]  # (model, the feature's number in that model)
-    labels: list[Hashable] | None = None
-    importance: float = 0.0
+    views: dict[int, int]  # for each model that has the feature, its number there
 
 
 class Splits:
@@ -35,9 +32,7 @@ class Splits:
         self.node = np.concatenate(nodes)  # a row of its model's node table
         self.model = np.repeat(np.arange(len(members), dtype=np.int32), np.diff(self.first))
         first_tree = offsets([member.forest.n_trees for member in members])
-        self.n_trees = int(first_tree[-1])
         self.depth = self.gather([member.forest.depth for member in members])
-        self.threshold = self.gather([member.forest.threshold for member in members])
         self.tree = self.gather([member.forest.tree for member in members])  # within its model
         self.any_tree = self.tree + first_tree[self.model]  # among all models
         self.feature = self.gather(
@@ -76,14 +71,18 @@ class Splits:
         return int(run.start + np.searchsorted(self.node[run], node))
 
     @cached_property
-    def by_importance(self) -> list[int]:
-        """The features that have splits."""
-        used = np.flatnonzero(np.bincount(self.feature, minlength=1)).tolist()
-        return sorted(used, key=lambda f: -self.features[f].importance)
+    def gain(self) -> Array:
+        """(splits,) each one's share of the variance between leaves. Models count equally."""
+        gains = [node_gain(member.forest, member.means) for member in self.members]
+        shares = self.gather([gain / (len(gains) * gain.sum() or 1) for gain in gains])
+        return shares.clip(min=1e-20)  # a split that weighs nothing would not be drawn
 
-    def profile(self, feature: int) -> Profile | None:
-        model, own = self.features[feature].views[0]
-        return self.members[model].profile(own)
+    def in_order(self, names: Sequence[Hashable]) -> list[int]:
+        """The features that have splits: those named in that order, then the rest by gain."""
+        rank = {name: i for i, name in enumerate(names)}
+        gain = np.bincount(self.feature, self.gain)
+        used = np.flatnonzero(np.bincount(self.feature, minlength=1)).tolist()
+        return sorted(used, key=lambda f: (rank.get(self.features[f].name, len(rank)), -gain[f]))
 
     def to_frame(self) -> pd.DataFrame:
         node = self.gather([member.forest.node_id for member in self.members])
@@ -95,7 +94,7 @@ class Splits:
                 "parent": np.where(self.parent < 0, -1, node[self.parent]),
                 "depth": self.depth,
                 "feature": objects(feature.name for feature in self.features)[self.feature],
-                "threshold": self.threshold,
+                "threshold": self.gather([member.forest.threshold for member in self.members]),
             }
         ).infer_objects()
 
@@ -110,11 +109,7 @@ def _share_features(members: list[Member]) -> tuple[list[SharedFeature], list[Ar
         for own, key in enumerate(keys):
             if key not in number_of:
                 number_of[key] = len(features)
-                features.append(SharedFeature(names[own], member.binding.title(own), []))
-            shared = features[number_of[key]]
-            shared.views.append((model, own))
-            shared.importance += member.importance[own]
-            if (labels := category_labels(member, own)) is not None:
-                shared.labels = list(dict.fromkeys([*(shared.labels or ()), *labels]))
+                features.append(SharedFeature(names[own], member.binding.title(own), {}))
+            features[number_of[key]].views[model] = own
         numbers.append(np.array([number_of[key] for key in keys], dtype=np.int32))
     return features, numbers

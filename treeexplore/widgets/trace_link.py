@@ -1,56 +1,88 @@
 """Ties a trace plot to the dashboard's slice and curves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from treeexplore.arrays import Array
+from treeexplore.data.wording import all_of
 from treeexplore.live.jobs import Job
 from treeexplore.live.selection import Mask, Selection
 from treeexplore.live.session import Session
 from treeexplore.trace.members import Member
-from treeexplore.trace.rules import path_text
+from treeexplore.trace.subgroups import Branches
 from treeexplore.widgets.base import SessionPanel, put
 from treeexplore.widgets.trace import TracePlot
 
 
 class TraceLink(SessionPanel):
-    def __init__(self, session: Session, member: Member) -> None:
+    """One split, or one subgroup, narrows the slice until it is deselected.
+
+    The plot counts the slice without that narrowing. The next click replaces it, so the count
+    under the pointer is then the size of the slice that a click gives.
+    """
+
+    def __init__(self, session: Session, members: Member | list[Member]) -> None:
         self.join(session)
-        self._member = member
-        self._from_split: Mask | None = None
-        self.plot = TracePlot([member], count_rows=False, weight="rows")
+        self._members = members if isinstance(members, list) else [members]
+        self._narrowed: Mask | None = None  # the slice's mask, while it is the plot's doing
+        self._before: Mask | None = None  # the one that it replaced
+        names = session.study.binding.names
+        order = [names[feature] for feature in session.by_importance]
+        self.plot = TracePlot(
+            self._members, _order=order, _count_slice=self._count_now, weight="rows"
+        )
         self.watch(self.plot, "selected", self._select)
 
     def jobs(self) -> Iterator[Job]:
-        session, view = self.session, self.session.view
-        key = "node rows", view.selection
-        if view.dragging is None and session.cache.get(key) is None:
-            rows = session.rows
+        session, counted = self.session, self._counted()
+        key = "node rows", counted
+        if session.view.dragging is None and session.cache.get(key) is None:
+            rows = session.slicer.mask(counted)
             yield Job(
-                "counting rows on the edges",
-                (key,),
-                lambda: [self._member.rows_at_nodes(np.flatnonzero(rows))],
-                1,
+                "counting rows on the edges", (key,), lambda: [np.concatenate(self._count(rows))], 1
             )
 
     def refresh(self) -> None:
         view, plot = self.session.view, self.plot
         put(plot, _highlighted=-1 if view.highlighted is None else view.highlighted)
-        if self._from_split is not None and view.selection.mask != self._from_split:
-            self._from_split = None
+        if self._narrowed is not None and view.selection.mask != self._narrowed:
+            self._narrowed = None
             put(plot, selected=[])
-        counts = self.session.cache.get(("node rows", view.selection))
+        counted = self._counted()
+        counts = self.session.cache.get(("node rows", counted))
         if counts is not None:
-            plot.show_rows([counts], "rows of the slice" if view.selection else "rows")
+            title = self._members[0].rows_title + " of the slice" * bool(counted)
+            if counted and self._narrowed is not None:
+                title += " before this selection"
+            plot._show_rows(counts, title)
         put(plot, _is_stale=counts is None)
 
+    def _counted(self) -> Selection:
+        selection = self.session.view.selection
+        is_narrowed = self._narrowed is not None and selection.mask == self._narrowed
+        return replace(selection, mask=self._before) if is_narrowed else selection
+
+    def _count(self, rows: Array) -> list[Array]:
+        return [member.rows_at_nodes(np.flatnonzero(rows)) for member in self._members]
+
+    def _count_now(self) -> list[Array]:
+        return self._count(self.session.slicer.mask(self._counted()))
+
     def _select(self, selected: list[int]) -> None:
-        """One split becomes the slice. Several only highlight their trees."""
-        was_slice, self._from_split = self._from_split, None
-        if len(selected) == 1:
-            _, node = self.plot._splits.locate(selected[0])
-            self._from_split = Mask.of(self._member.reaching(node), path_text(self._member, node))
-            self.session.update(selection=Selection(mask=self._from_split))
-        elif was_slice is not None:
-            conditions = self.session.view.selection.conditions
-            self.session.update(selection=Selection(conditions))
+        """Several splits have no one rule, so they only highlight their trees."""
+        selection, self._narrowed = self._counted(), None
+        self._before = before = selection.mask
+        if len(selected) == 1 or (selected and isinstance(selected, Branches)):
+            model, node = self.plot._nodes(selected)[0]
+            rows, title = (
+                self._members[model].reaching(node),
+                self.plot._rules.path_text(model, node),
+            )
+            if not rows.all():
+                if before is not None:
+                    rows, title = rows & before.rows, all_of([before.title, title])
+                self._narrowed = Mask.of(rows, title)
+                selection = replace(selection, mask=self._narrowed)
+        self.session.update(selection=selection)
