@@ -111,6 +111,66 @@ def test_integer_weights_equal_repeated_rows(model, X):
     assert_exact(ours["score"], theirs["score"])
 
 
+@pytest.mark.parametrize("scale", [1e-200, 0.1, 1e200])
+def test_the_scale_of_the_weights_changes_no_result(model, people, scale):
+    X, y = people[0][:300], model.predict(people[0][300:600])
+
+    def tables(weights):
+        ex = te.Explorer(model, X, weights, y=y)
+        yield from (ex.importance(), ex.monotonicity(), ex.interactions())
+        yield ex.find_patterns(["hours", "age"], min_rows=20).drop(columns="where")
+        yield ex.dice("age", by="hours", spread=True).centered().to_frame()
+        yield from (
+            r.to_frame().drop(columns="weight") for r in (ex.ale("age"), ex.observed("age"))
+        )
+
+    weights = np.arange(300) % 4
+    for ours, theirs in zip(tables(weights * scale), tables(weights)):
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9, atol=1e-9)
+
+
+def test_bins_can_choose_labels(regressor, X):
+    dice = te.Explorer(regressor, X).dice("age", by=["town", "hours"], bins={"town": ["York"]})
+    assert [curve.where["town"] for curve in dice.values()] == [["York"]] * 4
+
+
+def test_labels_that_a_classifier_does_not_know_are_refused(classifier, X):
+    with pytest.raises(te.InputError, match="does not predict"):
+        te.Explorer(classifier, X, y=X["age"] > 40)
+
+
+def test_xgboost_rows_are_exact_relative_to_the_sizes_of_their_terms(people):
+    """With targets in the thousands, a score near zero is a difference of large float32 terms."""
+    X, y = people[0][["age", "hours", "noise"]], 5000 * (people[1] - 1)
+    model = XGBRegressor(n_estimators=200, max_depth=4, random_state=0).fit(X, y)
+    leaves = model.get_booster().trees_to_dataframe().query("Feature == 'Leaf'")
+    size = leaves.pivot(index="Tree", columns="Node", values="Gain").abs()
+    size = size.reindex(columns=range(size.columns.max() + 1)).to_numpy()
+
+    def sizes(rows):
+        reached = size[np.arange(200), model.apply(rows).astype(int)]
+        return abs(model.intercept_) + reached.sum(axis=1, keepdims=True)
+
+    ice = te.Explorer(model, X).ice("hours", grid=20)
+    expected = per_row(lambda rows: response(model, rows), X, ["hours"], ice.grid)
+    error = np.abs(ice.values - expected)
+    assert (error <= 1e-5 * per_row(sizes, X, ["hours"], ice.grid).clip(min=1)).all()
+    assert (error > 1e-5 * np.abs(expected).clip(min=1)).any()  # so the score itself would not do
+
+
+def test_n_jobs_limits_the_threads_and_changes_no_bit(classifier, X):
+    X, seen = pd.concat([X] * 8), set()
+
+    def loss(y, predicted):
+        seen.add(threading.get_ident())
+        return np.abs(y - predicted)
+
+    y = np.resize(["low", "high"], len(X))
+    one = te.Explorer(classifier, X, y=y, n_jobs=1).importance(loss=loss)
+    assert seen == {threading.get_ident()}
+    assert one.equals(te.Explorer(classifier, X, y=y, n_jobs=3).importance(loss=loss))
+
+
 @pytest.mark.parametrize("feature", ["hours", "town"])
 def test_ice(model, X, feature):
     explorer, inside = te.Explorer(model, X), X["age"] > 60
@@ -231,6 +291,34 @@ BAD_CALLS = {
     "must be boolean": lambda m, X: te.Explorer(m, X).dependence("age", where=np.arange(len(X))),
     "another order": lambda m, X: te.Explorer(m, X).dependence("age", where=(X["age"] > 30)[::-1]),
     "no column 'agee'": lambda m, X: te.Explorer(m, X).dependence("age", where={"agee": 3}),
+    "no column 'Age'.*'age'": lambda m, X: te.Explorer(m, X).dice(
+        "hours", by="age", bins={"Age": 3}
+    ),
+    "bins names the column 'noise'": lambda m, X: te.Explorer(m, X).find_patterns(
+        by=["age"], bins={"noise": 3}
+    ),
+    "no value 'Yrok'": lambda m, X: te.Explorer(m, X).dice("age", by="town", bins=["Bath", "Yrok"]),
+    "no value 'Hul'": lambda m, X: te.Explorer(m, X).find_patterns(bins={"town": ["Bath", "Hul"]}),
+    "no column 'agge'": lambda m, X: te.Explorer(m, X, y=X["age"]).observed(
+        "age", bins={"agge": 3}
+    ),
+    "Pass y=": lambda m, X: te.Explorer(m, X).observed("age"),
+    "loss needs": lambda m, X: te.Explorer(m, X).importance(loss="poisson"),
+    "one number for each prediction": lambda m, X: te.Explorer(m, X, y="age").importance(
+        loss=lambda y, p: np.mean(y - p)
+    ),
+    "y has missing": lambda m, X: te.Explorer(m, X, y="income"),
+    "y must hold numbers": lambda m, X: te.Explorer(m, X, y="town"),
+    "have no order": lambda m, X: te.Explorer(m, X).ale("town"),
+    "between the edges": lambda m, X: te.Explorer(m, X).ale("age", grid=[100, 200]),
+    "no position 900": lambda m, X: te.Explorer(m, X).ice("age", rows=[900]),
+    "For a mask": lambda m, X: te.Explorer(m, X).ice("age", rows=X["age"] > 30),
+    "not all equal": lambda m, X: te.Explorer(m, X).find_patterns(like=[1, 1]),
+    "list of fitted": lambda m, X: te.Explorer(m, X).find_patterns(refits=m),
+    "already centred": lambda m, X: te.Explorer(m, X).dependence("age").centered().relative(40),
+    "Did you mean 'Bath'": lambda m, X: te.Explorer(m, X).dependence("town").relative("Bth"),
+    "n_jobs": lambda m, X: te.Explorer(m, X, n_jobs=0),
+    "top must": lambda m, X: te.Explorer(m, X).plot(top=0),
     "positive number": lambda m, X: te.Explorer(m, X).dependence("age", grid=0),
     "or a dict": lambda m, X: te.Explorer(m, X).dependence("age", grid=2.5),
     "the text 'x'": lambda m, X: te.Explorer(m, X).dependence("age", grid={"age": ["x"]}),

@@ -3,8 +3,10 @@
 Each row moves only across the interval that it lies in, so no row is taken far from the data.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from treeexplore.analyses.results import _Result
 from treeexplore.analyses.slicing import empty_slice
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
+from treeexplore.charts import results as charts
 from treeexplore.compute.evaluator import Evaluator, Part, Request
 from treeexplore.compute.grids import GridAxis, GridSpec
 from treeexplore.data.column import Column
@@ -22,6 +25,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.errors import InputError
 from treeexplore.model.forest import Output
+from treeexplore.plot.figures import draw
 
 DEFAULT_EDGES = 32
 
@@ -60,6 +64,19 @@ class Ale(_Result):
         """
         weight = np.broadcast_to(self.support, self.values.shape)
         return self._long_frame({}, value=self.values, weight=weight)
+
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw the curve over the weight of each interval.
+
+        Parameters
+        ----------
+        ax, output, **style : as for ``Dependence.plot``
+
+        Examples
+        --------
+        >>> ax = ex.ale("age").plot()
+        """
+        return draw(charts.ale_chart(self, output), ax, **style)
 
 
 def ale(study: Study, feature: int, where: Where, grid: GridSpec, output: Output) -> Ale:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -11,16 +12,19 @@ import pandas as pd
 from treeexplore import work
 from treeexplore.analyses.effects import centered
 from treeexplore.analyses.explorer import Explorer, study_of
+from treeexplore.analyses.figures import TOP_CURVES, cut_short, how_many, plot_table
 from treeexplore.analyses.results import Dependence, Dice
 from treeexplore.analyses.shared_grids import curves_on, shared_grid
 from treeexplore.analyses.study import Study, listed
 from treeexplore.analyses.support import supports
+from treeexplore.charts import results as charts
 from treeexplore.compute.grids import GridSpec
 from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, TreeExploreError
 from treeexplore.model.forest import Output
+from treeexplore.plot.figures import draw, draw_grid
 
 
 def compare(
@@ -63,6 +67,8 @@ def compare(
 class ModelCurves(Dice):
     """A ``Dependence`` for each model on one grid, keyed by the model's name.
 
+    It has the methods of a ``Dice``, with models in place of groups.
+
     Examples
     --------
     >>> curves = pair.dependence("town")
@@ -84,6 +90,19 @@ class ModelCurves(Dice):
         """
         frame = super().to_frame()
         return frame.set_axis(["model", *frame.columns[1:]], axis=1)
+
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw a line for each model.
+
+        Parameters
+        ----------
+        ax, output, **style : as for ``Dependence.plot``
+
+        Examples
+        --------
+        >>> ax = pair.dependence("age").plot()
+        """
+        return draw(charts.models_chart(self, output), ax, **style)
 
 
 class Comparison:
@@ -253,6 +272,49 @@ class Comparison:
                     frames.append(found)
         ranked: pd.DataFrame = pd.concat(frames)
         return ranked.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+    def plot(
+        self,
+        what: Any = None,
+        *,
+        top: int | None = None,
+        where: Where = None,
+        grid: GridSpec = None,
+        output: Output = "response",
+        **style: Any,
+    ) -> Any:
+        """One matplotlib figure: the models' curves of the most changed features, or a table.
+
+        Parameters
+        ----------
+        what, top, where, grid, output, **style : as for ``Explorer.plot``
+            A table can be from ``differences`` or ``find_patterns``.
+
+        Returns
+        -------
+        The matplotlib Figure.
+
+        Examples
+        --------
+        >>> figure = pair.plot(top=2)
+        >>> figure = pair.plot(pair.differences())
+        """
+        with self._first.working("Figure"):
+            if isinstance(what, pd.DataFrame):
+                return plot_table(self._studies, what, top, where, grid, style)
+            if what is None:
+                ranked = self.differences(where=where, grid=grid, output=output)["feature"].tolist()
+            else:
+                ranked = listed(what)
+            names = ranked[: how_many(top, TOP_CURVES if what is None else len(ranked))]
+            curves = self._curves([[name] for name in names], where, grid, output)
+        panels = [
+            charts.models_chart(dict(zip(curves, each, strict=True)))
+            for each in zip(*curves.values(), strict=True)
+        ]
+        order = "most changed first" if what is None else "as given"
+        heading = cut_short(panels[0].heading, len(names), len(ranked), order) if panels else ""
+        return draw_grid([replace(p, heading="") for p in panels], **{"title": heading, **style})
 
     def _curves(
         self, summaries: list[list[Any]], where: Where, grid: GridSpec, output: Output

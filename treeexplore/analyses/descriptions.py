@@ -51,6 +51,7 @@ def to_dependence(
         values=np.ascontiguousarray(moments.mean[group]),
         std=np.sqrt(moments.variance(group)) if request.spread else None,
         n_rows=int(n_rows[group]),
+        n_sampled=int(n_rows[group]),
         **describe_result(evaluator, request, summary, where, target),
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 from treeexplore import work
 from treeexplore.analyses import dependence
 from treeexplore.analyses.ale import DEFAULT_EDGES, Ale, ale
+from treeexplore.analyses.figures import TOP_CURVES, cut_short, how_many, plot_table
 from treeexplore.analyses.ice import ice
 from treeexplore.analyses.importance import importance
 from treeexplore.analyses.interactions import interactions
@@ -16,13 +17,16 @@ from treeexplore.analyses.monotonicity import monotonicity
 from treeexplore.analyses.observed import DEFAULT_BANDS, Observed, observed
 from treeexplore.analyses.patterns import DEFAULT_POINTS, Score, find_patterns
 from treeexplore.analyses.results import Dependence, Dice, Ice
+from treeexplore.analyses.shared_grids import shared_order
 from treeexplore.analyses.study import Study
 from treeexplore.analyses.targets import targets
+from treeexplore.charts.results import panel_charts
 from treeexplore.compute.grids import GridSpec
 from treeexplore.compute.opening import open_source
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError
 from treeexplore.model.forest import Forest, Output
+from treeexplore.plot.figures import draw_grid
 
 
 class Explorer:
@@ -123,6 +127,8 @@ class Explorer:
         grid: GridSpec = None,
         output: Output = "response",
         spread: bool = False,
+        tolerance: float | None = None,
+        random_state: Any = 0,
     ) -> Dependence:
         """The mean prediction over the slice's rows, as a feature is set to each point of a grid.
 
@@ -139,6 +145,11 @@ class Explorer:
             What ``predict`` or ``predict_proba`` gives, or the additive score before any link.
         spread : bool
             Adds ``std``, the standard deviation over the slice's rows.
+        tolerance : float
+            Sample rows until a 95% band around the whole curve is no wider than ± this, and give
+            its half-width as ``error``. By default every row is used, and the curve is exact.
+        random_state : an int, a NumPy Generator, or None for a fresh seed
+            The seed of that sample.
 
         Returns
         -------
@@ -147,13 +158,13 @@ class Explorer:
 
         Examples
         --------
-        >>> ex.dependence("hours", where={"age": (30, 50), "town": ["York", "Hull"]}).n_rows
-        151
+        >>> curve = ex.dependence("hours", where={"age": (30, 50), "town": ["York", "Hull"]})
         >>> ex.dependence(("age", "town"), grid={"age": [20, 40, 60]}).values.shape
         (1, 3, 4)
         """
-        found = self.dependences([feature], where=where, grid=grid, output=output, spread=spread)
-        return next(iter(found.values()))
+        with self._study.working("Dependence") as study:
+            request = study.request([study.binding.summary(feature)], grid, output, spread=spread)
+            return dependence.dependences(study, request, where, tolerance, random_state)[0]
 
     def dependences(
         self,
@@ -163,6 +174,8 @@ class Explorer:
         grid: GridSpec = None,
         output: Output = "response",
         spread: bool = False,
+        tolerance: float | None = None,
+        random_state: Any = 0,
     ) -> dict[Any, Dependence]:
         """Many dependences from one pass over the rows.
 
@@ -170,7 +183,7 @@ class Explorer:
         ----------
         features : a list of names and tuples of names
             By default, every feature on its own.
-        where, grid, output, spread : as for ``dependence``
+        where, grid, output, spread, tolerance, random_state : as for ``dependence``
 
         Returns
         -------
@@ -187,7 +200,8 @@ class Explorer:
             return {}
         with self._study.working("Dependence") as study:
             request = study.request(summaries, grid, output, spread=spread)
-            return dict(zip(keys, dependence.dependences(study, request, where), strict=True))
+            found = dependence.dependences(study, request, where, tolerance, random_state)
+        return dict(zip(keys, found, strict=True))
 
     def dice(
         self,
@@ -199,6 +213,8 @@ class Explorer:
         grid: GridSpec = None,
         output: Output = "response",
         spread: bool = False,
+        tolerance: float | None = None,
+        random_state: Any = 0,
     ) -> Dice:
         """The dependence within each group of one column, or of several columns crossed.
 
@@ -209,7 +225,7 @@ class Explorer:
         bins : a number of quantile bands, a list of edges, or a dict of either by column
             Bands are ``[low, high)``, and the last is closed. A column of labels has a group for
             each label, or for those that ``bins`` lists. Gaps are a group of their own.
-        where, grid, output, spread : as for ``dependence``
+        where, grid, output, spread, tolerance, random_state : as for ``dependence``
 
         Returns
         -------
@@ -222,7 +238,7 @@ class Explorer:
         """
         with self._study.working("Dice") as study:
             request = study.request([study.binding.summary(feature)], grid, output, spread=spread)
-            return dependence.dice(study, request, where, by, bins)
+            return dependence.dice(study, request, where, by, bins, tolerance, random_state)
 
     def ice(
         self,
@@ -491,6 +507,52 @@ class Explorer:
                 fold=fold,
                 refits=[partial(self._open, model) for model in models],
             )
+
+    def plot(
+        self,
+        what: Any = None,
+        *,
+        top: int | None = None,
+        where: Where = None,
+        grid: GridSpec = None,
+        output: Output = "response",
+        **style: Any,
+    ) -> Any:
+        """One matplotlib figure: the leading curves, or a table that another method returned.
+
+        Parameters
+        ----------
+        what : a list of features, or a table
+            By default, the features in the order of ``importance``. The findings of
+            ``find_patterns`` are drawn as curves, each with a sentence. A table from
+            ``importance``, ``monotonicity`` or ``interactions`` is drawn as bars.
+        top : int
+            How many to draw. By default 9 curves, 6 findings or 20 rows of a table.
+        where, grid, output : as for ``dependence``
+            For findings, pass the ``where`` that the search had. They keep their own scale.
+        **style
+            ``sharey``, ``columns``, ``figsize``, ``title``, and any keyword of a matplotlib line.
+
+        Returns
+        -------
+        The matplotlib Figure.
+
+        Examples
+        --------
+        >>> figure = ex.plot(top=4)
+        >>> figure = ex.plot(ex.importance())
+        >>> figure = ex.plot(ex.find_patterns(), top=2)
+        """
+        with self._study.working("Figure") as study:
+            if isinstance(what, pd.DataFrame):
+                return plot_table({None: study}, what, top, where, grid, style)
+            ranked = shared_order([study]) if what is None else study.named(what)
+            names = ranked[: how_many(top, TOP_CURVES if what is None else len(ranked))]
+            curves = self.dependences(names, where=where, grid=grid, output=output)
+        panels, heading = panel_charts(list(curves.values()))
+        order = "largest effect first" if what is None else "as given"
+        heading = cut_short(heading, len(names), len(ranked), order)
+        return draw_grid(panels, **{"title": heading, **style})
 
     def _names(self, names: Any) -> list[Any]:
         return self._study.named(names)

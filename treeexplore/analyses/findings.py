@@ -68,12 +68,7 @@ def _finding(
     curve: Dependence, overall: Dependence, support: Array, output: Any, rows: str
 ) -> Finding:
     def centered(result: Dependence) -> Dependence:
-        mean = (result.values * (support / (support.sum() or 1))).sum(
-            axis=tuple(range(1, result.values.ndim)), keepdims=True
-        )
-        return replace(
-            result, values=result.values - mean, scale_title=f"{result.scale_title}, centred"
-        )
+        return replace(replace(result, _support=support).centered(), _support=None)
 
     what = curve.scale_title + (f" of {output}" if len(curve.outputs) > 1 else "")
     curve, overall, line = centered(curve), centered(overall), curve.outputs.index(output)

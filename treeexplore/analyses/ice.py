@@ -1,5 +1,6 @@
 """What if this row were different? Each row's own curve."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from treeexplore import work
+from treeexplore.analyses.dependence import SliceRows
 from treeexplore.analyses.descriptions import describe_result
 from treeexplore.analyses.results import Ice
 from treeexplore.analyses.slicing import empty_slice, memberships
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
+from treeexplore.charts import results as charts
 from treeexplore.compute.evaluator import Evaluator, Part, Request
 from treeexplore.compute.grids import check_result_size, n_cells
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.errors import InputError, InputTypeError
+from treeexplore.plot.figures import draw
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,6 +42,19 @@ class WhatIf(Ice):
 
     own_values: Array
     predictions: Array
+
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw each row's curve, with a ring at its own value and prediction.
+
+        Parameters
+        ----------
+        ax, output, **style : as for ``Dependence.plot``
+
+        Examples
+        --------
+        >>> ax = ex.ice("age", rows=[17, 3]).plot()
+        """
+        return draw(charts.what_if_chart(self, output), ax, **style)
 
 
 def ice(study: Study, request: Request, where: Where, rows: Any, centered: bool) -> Ice:
@@ -65,9 +82,11 @@ def ice(study: Study, request: Request, where: Where, rows: Any, centered: bool)
     if centered:
         start = found["values"][:, :, 0].copy()
         found["values"] -= start[..., None]
+        fields["_baseline"] = 0.0
         if rows is not None:
             found["predictions"] -= start
         fields["scale_title"] = f"change in {fields['scale_title']}"
+    fields["_rows"] = SliceRows(study, request.summaries[0], where, request.output)
     kind = Ice if rows is None else WhatIf
     return kind(n_rows=len(positions), rows=positions, centered=centered, **found, **fields)
 

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from treeexplore import work
+from treeexplore.analyses.dependence import SliceRows
 from treeexplore.analyses.descriptions import describe_result
 from treeexplore.analyses.results import _Result
 from treeexplore.analyses.slicing import bands_of, empty_slice
 from treeexplore.analyses.study import Study
 from treeexplore.analyses.targets import targets
 from treeexplore.arrays import Array
+from treeexplore.charts import results as charts
 from treeexplore.compute.evaluator import Evaluator, Part
 from treeexplore.compute.moments import Moments
 from treeexplore.data.column import objects, show
@@ -22,6 +24,7 @@ from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where
 from treeexplore.data.wording import describe_band
 from treeexplore.errors import InputError
+from treeexplore.plot.figures import draw
 
 DEFAULT_BANDS = 10
 # The two means are far apart when both of these are exceeded.
@@ -82,6 +85,19 @@ class Observed(_Result):
             dependence=self.values,
         )
 
+    def plot(self, ax: Any = None, *, output: Hashable | None = None, **style: Any) -> Any:
+        """Draw the three lines over the rows' distribution.
+
+        Parameters
+        ----------
+        ax, output, **style : as for ``Dependence.plot``
+
+        Examples
+        --------
+        >>> ax = ex.observed("age").plot()
+        """
+        return draw(charts.observed_chart(self, output), ax, **style)
+
 
 def observed(study: Study, feature: int, where: Where, bins: Any) -> Observed:
     """As ``Explorer.observed``."""
@@ -113,6 +129,7 @@ def observed(study: Study, feature: int, where: Where, bins: Any) -> Observed:
         predicted=means.mean[filled, 1].T,
         warning=misfit_of(means.pooled(filled), int(n_rows.sum()), study.evaluator.outputs),
         n_rows=int(n_rows.sum()),
+        _rows=SliceRows(study, (feature,), where, "response"),
         **describe_result(study.evaluator, request, (feature,), where, study.target),
     )
 

@@ -2,7 +2,7 @@
 slice, ranked."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -233,7 +233,10 @@ class _Search:
         own = [candidates.wheres[group] for group in everything]
         wheres = narrowed(study.source, candidates.groups.within, own)
         *curves, overall = (
-            curve_of(study, self._request, self._tally, i, where, group)
+            replace(
+                curve_of(study, self._request, self._tally, i, where, group),
+                _support=self._supports[i][group],
+            )
             for group, where in zip(everything, wheres, strict=True)
         )
         return np.array([_checked(function(curve, overall)) for curve in curves], dtype=float)
@@ -281,7 +284,7 @@ class _Search:
         similar = objects([()] * len(frame))
         for finding in np.flatnonzero(~stays):
             similar[leader[finding]] += (titles[groups[finding]],)
-        return frame.assign(similar=similar).loc[stays]
+        return pd.DataFrame(frame.assign(similar=similar)[stays])
 
 
 def _checked(score: Any) -> float:

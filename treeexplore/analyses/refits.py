@@ -1,8 +1,8 @@
 """How sure is the model? Uncertainty about the model itself, seen through several fits of it."""
 
 import inspect
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ import pandas as pd
 
 from treeexplore import work
 from treeexplore.analyses.explorer import Explorer
-from treeexplore.analyses.results import Band
+from treeexplore.analyses.results import Band, Dependence, band_fields
 from treeexplore.arrays import Array, expand, offsets
-from treeexplore.compute.grids import GridSpec, shared_axis
+from treeexplore.compute.grids import GridAxis, GridSpec, with_all_cuts
 from treeexplore.compute.sources import is_dask, make_part
 from treeexplore.data.column import read_column
 from treeexplore.data.slices import Where
@@ -183,31 +183,43 @@ def dependence_band(
     models = list(models.values() if isinstance(models, Mapping) else models)
     if len(models) < 2 or not 0 < level <= 1:
         raise InputError("dependence_band needs two or more models, and a level in (0, 1].")
-    curves = []
-    with work.progress_bar("Models"), work.part(1 / len(models)):
+    options = {"sample_weight": sample_weight, "offset": offset, "n_jobs": n_jobs}
+
+    def each_curve(grid: GridSpec) -> Iterator[Dependence]:
+        """One model at a time, since each keeps a coded copy of X. The first picks the points."""
         for model in models:
-            explorer = Explorer(model, X, sample_weight, offset=offset, n_jobs=n_jobs)
-            curves.append(explorer.dependence(feature, where=where, grid=grid, output=output))
-            grid = dict(zip(curves[0].features, curves[0].grid, strict=True))
-            if curves[-1].outputs != curves[0].outputs:
-                raise InputError(
-                    f"The models' outputs differ: {curves[0].outputs} and {curves[-1].outputs}."
-                )
-    values, first = np.stack([curve.values for curve in curves]), curves[0]
-    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    # The first model's points, which a plot may join as steps only if they suit every model.
-    each = zip(*([replace(axis, is_given=True) for axis in c.axes] for c in curves), strict=True)
-    axes = (
-        replace(own, cuts=shared_axis(all_).cuts)
-        for own, all_ in zip(first.axes, each, strict=True)
-    )
+            with work.part(1 / len(models)):
+                explorer = Explorer(model, X, **options)
+                curve = explorer.dependence(feature, where=where, grid=grid, output=output)
+            grid = dict(zip(curve.features, curve.grid, strict=True))
+            yield curve
+
+    with work.progress_bar("Models"):
+        curves = each_curve(grid)
+        first = next(curves)
+        others = [replace(curve, _rows=None) for curve in curves]
+    for other in others:
+        if other.outputs != first.outputs:
+            raise InputError(f"The models' outputs differ: {first.outputs} and {other.outputs}.")
+    # A plot may join the points as steps only if that suits every model.
+    axes = map(with_all_cuts, zip(*(curve.axes for curve in (first, *others)), strict=True))
     shared = ("features", "outputs", "output", "n_rows", "method", "where", "scale_title")
     return Band(
-        values=values.mean(axis=0),
-        curves=values,
-        low=low,
-        high=high,
-        level=level,
+        **band_fields(np.stack([curve.values for curve in (first, *others)]), level),
         axes=tuple(axes),
+        _rows=_BandRows(first._rows, each_curve),
         **{name: getattr(first, name) for name in shared},
     )
+
+
+@dataclass(frozen=True)
+class _BandRows:
+    first: Any  # the first model's
+    each_curve: Callable[[GridSpec], Iterator[Dependence]]
+
+    def weight_on(self, axes: Sequence[GridAxis]) -> Array:
+        return np.asarray(self.first.weight_on(axes))
+
+    def value_at(self, point: Mapping[Hashable, Any]) -> Array:
+        curves = self.each_curve({name: [value] for name, value in point.items()})
+        return np.stack([curve.values.ravel() for curve in curves])

@@ -2,22 +2,18 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from treeexplore import work
-from treeexplore.analyses.dependence import curve_of
+from treeexplore.analyses.dependence import curve_of, mean_prediction
 from treeexplore.analyses.results import Dependence
-from treeexplore.analyses.slicing import counted_rows, empty_slice
 from treeexplore.analyses.study import Study
 from treeexplore.analyses.support import Grid
-from treeexplore.compute.evaluator import Evaluator, Part, Request
+from treeexplore.compute.evaluator import Request
 from treeexplore.compute.grids import GridAxis, GridSpec, given_values, shared_axis
-from treeexplore.compute.moments import Moments, Tally
 from treeexplore.data.groups import Groups
-from treeexplore.data.slices import Where, slice_mask
+from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, suggestion
 from treeexplore.model.forest import Output, check_output
 
@@ -75,7 +71,7 @@ def curves_on(
     request = Request(tuple(dict.fromkeys(filter(None, summaries))), axes, output)
     tallies = [(request, study.tally(request, Groups(where)))] if request.summaries else []
     if () in summaries:
-        tallies.append((Request(((),), {}, output), _mean_prediction(study, where, output)))
+        tallies.append((Request(((),), {}, output), mean_prediction(study, where, output)))
     curves = {
         summary: curve_of(study, asked, tally, i, where)
         for asked, tally in tallies
@@ -94,22 +90,3 @@ def curves_on(
             )
         )
     return found
-
-
-def _mean_prediction(study: Study, where: Where, output: Output) -> Tally:
-    study.check_where(where)
-    with work.part(0):
-        tally, *others = study.source.run([partial(_mean_task, output)], Groups(where))
-    for other in others:
-        tally.absorb(other)
-    if not tally.weight.any():
-        raise empty_slice(where, has_rows=tally.n_rows.any())
-    return tally
-
-
-def _mean_task(output: Output, evaluator: Evaluator, part: Part, groups: Groups) -> Tally:
-    rows, weights = counted_rows(part, groups)
-    mean = Moments.empty(1, (len(evaluator.outputs_on(output)),), spread=False)
-    if len(rows):
-        mean = Moments.of(evaluator.score_at(part, {}, rows, output), weights, spread=False)
-    return Tally(slice_mask(part.table, groups.within).sum(keepdims=True), [mean], [])

@@ -20,6 +20,7 @@ from treeexplore.compute.grids import (
     n_cells,
 )
 from treeexplore.compute.moments import Tally
+from treeexplore.compute.sampling import Estimate, tally_within
 from treeexplore.compute.sources import Source
 from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
@@ -108,12 +109,22 @@ class Study:
             self.check_where(where)
 
     def tally(self, request: Request, groups: Groups) -> Tally:
-        """Raises if no group has rows."""
+        """Exactly. Raises if no group has rows."""
+        return self.estimate(request, groups, None, None).tally
+
+    def estimate(
+        self, request: Request, groups: Groups, tolerance: float | None, seed: Any
+    ) -> Estimate:
+        """The same, from a sample of the rows if there is a tolerance."""
         self.check(request, groups)
-        tally = self.source.tally(request, groups)
-        if not tally.weight.any():
-            raise empty_slice(groups.within, has_rows=tally.n_rows.any())
-        return tally
+        if tolerance is None:
+            tally = self.source.tally(request, groups)
+            found = Estimate(tally, None, tally.n_rows)
+        else:
+            found = tally_within(self.source, request, groups, tolerance, seed)
+        if not found.tally.weight.any():
+            raise empty_slice(groups.within, has_rows=found.tally.n_rows.any())
+        return found
 
     def check_where(self, where: Where) -> None:
         check_labels(self.source, where)
