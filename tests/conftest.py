@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,18 @@ def walk(request):
     route = Route[request.param.upper()]
     if route is Route.DESCENT:
         steering = steered([route, Route.SCORING])
-    else:
-        steering = steered([route, Route.COUNTING], avoid=[Route.DESCENT, Route.SYMMETRIC])
-    with steering:
-        yield
+    else:  # tiles only count, so pairs stand in for them elsewhere
+        others = [Route.BITMAPS] * (route is Route.TILES)
+        steering = steered([route, Route.COUNTING], [Route.DESCENT, Route.SYMMETRIC, *others])
+    with steering as taken:
+        yield SimpleNamespace(route=route, taken=taken)
+
+
+@pytest.fixture
+def planned():
+    """Keeps even a few rows off the descent, and lists the routes that they take."""
+    with steered([Route.COUNTING], avoid=[Route.DESCENT]) as taken:
+        yield taken
 
 
 @pytest.fixture(scope="session")

@@ -18,86 +18,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 import treeexplore as te
 from tests.oracle import assert_exact, brute_force, check, per_row, response
+from tests.random_trees import LABELS, NAMES, NUMBERS, RandomTrees, random_rows
 from treeexplore.arrays import count_below
 from treeexplore.dominance import dominated_sums
-from treeexplore.engine import corners, counting, rows
+from treeexplore.engine import Route, corners, counting, rows
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import pack
-from treeexplore.engine.walks import descent, symmetric, tiles
+from treeexplore.engine.walks import descent, tiles
 from treeexplore.model.links import Link
-
-LABELS = ["p", "q", "r", "s"]
-NUMBERS = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, np.inf]  # rows and thresholds share these
-NAMES = ["a", "b", "c", "kind"]
-
-
-class RandomTrees:
-    """Arbitrary trees, contradictory paths included, with a predict that shares no code."""
-
-    def __init__(self, seed, width, link, symmetric=False):
-        rng, self.link, self.nodes = np.random.default_rng(seed), link, []
-        self._level_tests = {} if symmetric else None
-        self.roots = [self._grow(rng, tree, len(self.nodes), 0, width) for tree in range(3)]
-
-    def _grow(self, rng, tree, root, depth, width):
-        number, node = len(self.nodes), {"tree": tree, "left": -1, "right": -1, "feature": -1}
-        node |= {"value": rng.normal(size=width), "cover": rng.integers(1, 9)}
-        node |= {"threshold": rng.choice(NUMBERS), "missing_left": rng.random() < 0.5}
-        self.nodes.append(node)
-        if self._level_tests is None:
-            is_split = depth < 6 and rng.random() < 0.8
-        else:  # one test a level, and one short tree
-            is_split = depth < (5, 5, 3)[tree]
-        if is_split:
-            node["feature"] = rng.integers(4)
-            node["labels"] = [label for label in LABELS if rng.random() < 0.5]
-            if self._level_tests is not None:
-                test = {key: node[key] for key in ("threshold", "missing_left", "labels")}
-                test["feature"] = node["feature"] % 3  # each split on labels has a set of its own
-                node |= self._level_tests.setdefault((tree, depth), test)
-            for side in ("left", "right"):
-                node[side] = self._grow(rng, tree, root, depth + 1, width) - root
-        return number
-
-    def forest(self):
-        table = pd.DataFrame(self.nodes)
-        arrays = {name: list(table[name]) for name in table if name != "labels"}
-        sets = {i: node["labels"] for i, node in enumerate(self.nodes) if node["feature"] == 3}
-        return te.Forest.from_arrays(
-            **arrays,
-            features=NAMES,
-            categories={"kind": LABELS},
-            left_labels=sets,
-            intercept=0.25,
-            link=self.link,
-        )
-
-    def predict(self, X, weighted=False):
-        columns = [X[name].to_numpy() for name in NAMES]
-
-        def below(root, number):
-            node = self.nodes[number]
-            if node["left"] < 0:
-                return node["value"][None]
-            x, left, right = columns[node["feature"]], root + node["left"], root + node["right"]
-            share = np.isin(x, node["labels"]) if node["feature"] == 3 else x <= node["threshold"]
-            covers = self.nodes[left]["cover"], self.nodes[right]["cover"]
-            gap = covers[0] / sum(covers) if weighted else node["missing_left"]
-            share = np.where(pd.isna(x), gap, share)[:, None] * 1.0
-            return share * below(root, left) + (1 - share) * below(root, right)
-
-        raw = 0.25 + np.zeros((len(X), 1)) + sum(below(root, root) for root in self.roots)
-        return (
-            np.exp(raw) / np.exp(raw).sum(axis=1, keepdims=True) if self.link == "softmax" else raw
-        )
-
-
-def random_rows(rng, n):
-    X = pd.DataFrame(rng.choice([*NUMBERS, 0.7, np.nan], (n, 3)), columns=NAMES[:3])
-    return X.assign(
-        kind=pd.Categorical(rng.choice(np.array([*LABELS, "new", None]), n), [*LABELS, "new"])
-    )
-
 
 numeric_grids = st.lists(st.sampled_from([*NUMBERS, 0.7, np.nan]), min_size=1, max_size=4)
 label_grids = st.lists(st.sampled_from([*LABELS, "new", np.nan]), min_size=1, max_size=3)
@@ -148,27 +76,28 @@ def test_any_summaries_of_any_trees(walk, seed, n_rows, shape, wanted, grids, op
     grids=st.tuples(numeric_grids, numeric_grids, numeric_grids, label_grids),
     has_weights=st.booleans(),
 )
-def test_any_summaries_of_symmetric_trees(monkeypatch, seed, width, wanted, grids, has_weights):
-    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
+def test_any_summaries_of_symmetric_trees(
+    monkeypatch, planned, seed, width, wanted, grids, has_weights
+):
+    planned.clear()
     monkeypatch.setattr(rows, "BLOCK_ROWS", 64)
     trees, rng = RandomTrees(seed, width, "identity", symmetric=True), np.random.default_rng(seed)
     X, weights = random_rows(rng, 150), rng.random(150) if has_weights else None
     explorer = te.Explorer(trees.forest(), X, weights)
-    assert symmetric.level_splits(explorer.forest.coder.trees, range(9)).shape == (5, 3)
     grid = dict(zip(NAMES, grids))
     for result in explorer.dependences(wanted, grid=grid).values():
         assert_exact(result.values, brute_force(trees.predict, X, result, weights))
-    for summary in (wanted[0], wanted[0][0]):  # a second curve takes another route
+    for summary in (wanted[0], wanted[0][0]):
         result = explorer.dependence(summary, grid=grid, spread=True)
         assert_exact(result.values, brute_force(trees.predict, X, result, weights))
     ice = explorer.ice(wanted[0][0], grid=grid)
     assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
+    assert Route.SYMMETRIC in planned
 
 
 @pytest.mark.parametrize("depth", [1, 4, 8, 10])
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_catboost_takes_the_symmetric_walk(monkeypatch, people, depth, n_classes):
-    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
+def test_catboost_takes_the_symmetric_walk(planned, people, depth, n_classes):
     X, y = people
     labels = list(X.select_dtypes(exclude=["number", "bool"]))
     X = X.assign(**{name: X[name].astype(object).fillna("none") for name in labels})
@@ -181,9 +110,14 @@ def test_catboost_takes_the_symmetric_walk(monkeypatch, people, depth, n_classes
         allow_writing_files=False,
     ).fit(X, pd.qcut(y, n_classes, False) if n_classes else y)
     explorer = te.Explorer(model, X)
-    assert symmetric.level_splits(explorer.forest.coder.trees, range(11)).shape == (depth, 8)
+    planned.clear()
     for result in explorer.dependences([*X, (X.columns[0], labels[0])], grid=4).values():
         check(result, model, X)
+    walks = {Route.SYMMETRIC, Route.BITMAPS, Route.TILES, Route.PAIRS}.intersection(planned)
+    if not n_classes or depth in (4, 8):
+        assert walks == {Route.SYMMETRIC}
+    else:  # a row's own result takes one byte of answers a tree
+        assert Route.SYMMETRIC not in walks
 
 
 @settings(max_examples=20)
@@ -193,18 +127,17 @@ def test_ice_and_predict_of_any_trees(walk, seed, feature):
     X = random_rows(np.random.default_rng(seed), 300)
     assert_exact(trees.forest().predict(X), trees.predict(X))
     explorer = te.Explorer(trees.forest(), X)
-    for ice in (explorer.ice(feature), explorer.ice(feature)):  # a second curve takes another route
-        assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
+    ice = explorer.ice(feature)
+    assert_exact(ice.values, per_row(trees.predict, X, ice.features, ice.grid))
 
 
 @pytest.mark.parametrize("kept_tables", [0, 10_000])
 @pytest.mark.parametrize("size", [1, 25, 300])
 @pytest.mark.parametrize(("width", "link"), [(1, "sigmoid"), (1, "exp"), (3, "softmax")])
 def test_links_hold_their_precision_at_any_size_of_score(
-    monkeypatch, width, link, size, kept_tables
+    monkeypatch, planned, width, link, size, kept_tables
 ):
     """Products of exponentials must give way to sums before they can overflow."""
-    monkeypatch.setattr("treeexplore.engine.routes.NODE_COST", -1e12)
     monkeypatch.setattr("treeexplore.engine.per_row.KEPT_TABLES", kept_tables)
     trees, X = RandomTrees(5, width, "identity"), random_rows(np.random.default_rng(0), 300)
     for node in trees.nodes:
@@ -215,7 +148,7 @@ def test_links_hold_their_precision_at_any_size_of_score(
         "exp": np.exp,
         "softmax": partial(special.softmax, axis=0),
     }
-    for wanted in ("a", "a", "kind", ("b", "c")):  # a second curve takes another route
+    for wanted in ("a", "kind", ("b", "c")):
         result = explorer.dependence(wanted)
         each = function[link](per_row(trees.predict, X, result.features, result.grid))
         np.testing.assert_allclose(result.values, each.mean(axis=1), rtol=1e-10, atol=1e-300)
@@ -305,6 +238,7 @@ def test_deep_trees_across_many_small_blocks_and_batches(walk, monkeypatch, spre
     wanted = [0, 3, *itertools.combinations(range(3), 2)]
     for result in te.Explorer(model, X).dependences(wanted, grid=4, spread=spread).values():
         check(result, model, X)
+    assert (Route.PAIRS if spread and walk.route is Route.TILES else walk.route) in walk.taken
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -320,6 +254,7 @@ def test_deep_trees_with_sets_and_gaps_over_several_tiled_blocks(walk, monkeypat
     explorer = te.Explorer(model, X, weights)
     for result in explorer.dependences(["a", "kind", ("b", "c")], grid=4).values():
         check(result, model, X, weights)
+    assert walk.route in walk.taken
 
 
 @pytest.mark.parametrize("top", [1, 2, 3, 16, 255, 256, 1000, 70_000])
