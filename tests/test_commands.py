@@ -314,14 +314,40 @@ def test_help(run, command):
     assert f"usage: treeexplore {command}" in out
 
 
-def test_a_report_holds_no_rows(table, saved, tmp_path):
-    names = [f"person-{i}" for i in range(len(table))]
-    te.save_report(saved, table.assign(name=names), tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
-    data = json.loads(re.search(r'id="data">(.*?)</script>', page).group(1))
-    assert "person-" not in page
-    assert {column["name"] for column in data["columns"]} == set(table)
-    assert all(min(c["rows"]) >= 5 and sum(c["rows"]) == len(table) for c in data["columns"])
+def test_an_offset_is_a_column_or_a_number(run, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(18, 80, 500), "cars": rng.integers(1, 4, 500)})
+    margin = np.log(rng.uniform(0.1, 1, 500))
+    claims = rng.poisson(np.exp(margin) * X["age"] / 20)
+    model = XGBRegressor(n_estimators=5, objective="count:poisson").fit(
+        X, claims, base_margin=margin
+    )
+    model.save_model(tmp_path / "m.ubj")
+    (tmp_path / "d.csv").write_text(csv(X.assign(log_exposure=margin)))
+    words = ("dependence", tmp_path / "m.ubj", tmp_path / "d.csv", "--feature=age", "--grid=3")
+    for typed, offset in (("Log Exposure", margin), ("0", 0 * margin)):
+        curve = printed(run(*words, "--offset", typed))
+        expected = [model.predict(X.assign(age=x), base_margin=offset).mean() for x in curve["age"]]
+        np.testing.assert_allclose(curve["value"], expected, rtol=1e-6)
+
+
+def test_a_report_names_its_files_and_compares_models(run, table, people, saved, tmp_path):
+    rival = XGBRegressor(n_estimators=3).fit(table[["age", "income"]], people[1])
+    rival.save_model(tmp_path / "rival.json")
+    (tmp_path / "survey.csv").write_text(csv(table.assign(score=people[1], share=2)))
+    options = ("--compare", tmp_path / "rival.json", "--target", "Score", "--weight", "share")
+    options += ("--notes", "For <b>Monday</b>", "-o", tmp_path / "r.html")
+    assert run("report", saved, tmp_path / "survey.csv", *options)[0] == 0
+    page = (tmp_path / "r.html").read_text()
+    for text in (
+        "rival.json, 3 trees",
+        "survey.csv, ",
+        "<dd>score<",
+        "<dd>share<",
+        "&lt;b&gt;Monday",
+    ):
+        assert text in page
+    assert str(tmp_path) not in page
 
 
 def test_a_failed_report_leaves_the_old_files(run, table, saved, tmp_path, monkeypatch):

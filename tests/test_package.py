@@ -18,7 +18,7 @@ forest = te.Forest.from_arrays(
 )
 dashboard = te.explore(forest, np.array([[0.0], [1.0]]))
 assert "site-packages" in te.__file__ and "paintBands" in dashboard.trace._esm
-te.save_report(forest, np.array([[0.0], [1.0]]), "report.html")
+te.save_report(forest, np.array([[0.0], [1.0]] * 9), "report.html")
 print(dashboard.curves[0].values)
 try:
     dashboard.curves[0].plot()

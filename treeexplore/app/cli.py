@@ -16,6 +16,7 @@ from treeexplore.errors import InputError, TreeExploreError
 
 if TYPE_CHECKING:
     from treeexplore.app.inputs import Files
+    from treeexplore.model.forest import Output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,6 +53,10 @@ def _parser() -> argparse.ArgumentParser:
         help="let MODEL be a pickle; loading one runs its code",
     )
     files.add_argument("--weight", metavar="COLUMN", help="a column of sample weights")
+    files.add_argument("--target", metavar="COLUMN", help="the observed values, to show the fit")
+    files.add_argument(
+        "--offset", metavar="COLUMN", help="a term on the raw scale: a column, or one number"
+    )
     files.add_argument(
         "--decimal", choices=".,", metavar="MARK", help="a CSV's decimal mark, if ambiguous"
     )
@@ -67,6 +72,10 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         metavar="COLUMN=A,B,C",
         help="a category column's labels in the order of training, if MODEL has only codes",
+    )
+    rivals = _Parser(add_help=False)
+    rivals.add_argument(
+        "--compare", action="append", default=[], metavar="MODEL", help="another model; repeat it"
     )
     scale = _Parser(add_help=False)
     scale.add_argument("--raw", action="store_true", help="the additive score, not the response")
@@ -94,12 +103,22 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     add("demo", _demo, "open the dashboard on a model of flight delays", server)
-    add("serve", _serve, "serve the dashboard with Voila, on this machine only", files, server)
-    report = add("report", _report, "write one HTML file that needs no server", files, scale)
+    add(
+        "serve",
+        _serve,
+        "serve the dashboard with Voila, on this machine only",
+        files,
+        rivals,
+        server,
+    )
+    report = add(
+        "report", _report, "write one HTML file that needs no server", files, rivals, scale
+    )
     report.add_argument(
         "-o", "--out", default="report.html", metavar="FILE", help="default: report.html"
     )
     report.add_argument("--title", default="What the model has learned")
+    report.add_argument("--notes", default="", metavar="TEXT", help="for the top of the page")
     report.add_argument(
         "--column", action="append", help="a column to slice by; repeat it; default: all that fit"
     )
@@ -134,7 +153,7 @@ def _encoding(name: str) -> str:
 def _files(options: argparse.Namespace) -> "Files":
     from treeexplore.app.inputs import Files
 
-    return Files(**{name: getattr(options, name) for name in Files.__dataclass_fields__})
+    return Files(**{k: v for k, v in vars(options).items() if k in Files.__dataclass_fields__})
 
 
 def _serve(options: argparse.Namespace, files: "Files | None" = None) -> None:
@@ -160,31 +179,31 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    from treeexplore.analyses.explorer import study_of
     from treeexplore.app.inputs import column_named
     from treeexplore.app.report import write_report
+    from treeexplore.app.report.page import About
 
-    out = Path(options.out).expanduser()
-    if out.resolve() in (
-        Path(path).expanduser().resolve() for path in (options.model, options.data)
-    ):
+    out, inputs = Path(options.out).expanduser(), (options.model, options.data, *options.compare)
+    if out.resolve() in (Path(path).expanduser().resolve() for path in inputs):
         raise InputError(f"The report would overwrite its input {out}.")
-    study = study_of(_files(options).load().explorer())
-    columns = options.column and [
-        column_named(name, study.source.head.table.names) for name in options.column
-    ]
-    write_report(study, out, options.title, columns, "raw" if options.raw else "response")
+    loaded = _files(options).load()
+    columns = options.column and [column_named(name, loaded.table) for name in options.column]
+    model_names = {name: Path(str(name)).name for name in loaded.models}
+    about = About(options.title, options.notes, Path(options.data).name, model_names)
+    output: Output = "raw" if options.raw else "response"
+    write_report(loaded.models, loaded.table, out, about, columns, output, loaded.options)
     print(f"Wrote {out}", file=sys.stderr)
 
 
 def _dependence(options: argparse.Namespace) -> None:
-    from treeexplore.analyses.explorer import study_of
+    from treeexplore.analyses.explorer import Explorer, study_of
     from treeexplore.app.inputs import column_named
     from treeexplore.app.output_files import spreadsheet_safe_csv
     from treeexplore.app.typed_where import typed_where
 
     loaded = _files(options).load()
-    explorer = loaded.explorer()
+    (model,) = loaded.models.values()
+    explorer = Explorer(model, loaded.table, **loaded.options)
     table = study_of(explorer).source.head.table
     result = explorer.dependence(
         tuple(column_named(name, explorer.features) for name in options.feature),

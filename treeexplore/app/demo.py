@@ -36,4 +36,4 @@ def write_demo(folder: Path) -> Files:
     model: Any = import_extra("lightgbm", "demo").LGBMClassifier(n_estimators=150, verbose=-1)
     model.fit(table[FEATURES], table["late"]).booster_.save_model(folder / "late.txt")
     table.to_parquet(folder / "flights.parquet")
-    return Files(str(folder / "late.txt"), str(folder / "flights.parquet"))
+    return Files(str(folder / "late.txt"), str(folder / "flights.parquet"), target="late")

@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,11 @@ import pandas as pd
 
 from treeexplore.adapters import open_model
 from treeexplore.adapters.base import Adapter, parts
-from treeexplore.analyses.explorer import Explorer
 from treeexplore.app.cell_values import Notation
 from treeexplore.app.csv_cells import loose
 from treeexplore.app.data_files import is_parquet, read_table
 from treeexplore.errors import InputError, NotAdditiveError, suggestion
-from treeexplore.model.features import Inputs
+from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.forest import Forest
 
 _UNIT_ROWS = 500
@@ -24,13 +24,10 @@ _UNIT_ROWS = 500
 
 @dataclass(frozen=True)
 class Loaded:
-    model: Forest | Adapter
+    models: dict[Hashable, Forest | Adapter]  # by their files' names
     table: pd.DataFrame
     notation: Notation
     options: dict[str, Any]  # for the Explorer
-
-    def explorer(self) -> Explorer:
-        return Explorer(self.model, self.table, **self.options)
 
 
 @dataclass(frozen=True)
@@ -39,25 +36,50 @@ class Files:
 
     model: str
     data: str
+    compare: Sequence[str] = ()  # more models
     allow_pickle: bool = False
     weight: str | None = None
+    target: str | None = None
+    offset: str | None = None
     levels: Sequence[str] = ()
     decimal: str | None = None
     date_order: str | None = None
     encoding: str = "utf-8"
 
+    def absolute(self) -> "Files":
+        """For a process that starts in another folder."""
+        model, data, *compare = (
+            str(Path(path).expanduser().absolute())
+            for path in (self.model, self.data, *self.compare)
+        )
+        return replace(self, model=model, data=data, compare=compare)
+
     def load(self) -> Loaded:
-        model = open_model(self.model, allow_pickle=self.allow_pickle)
-        path = Path(self.data).expanduser()
-        inputs = _inputs(model, with_labels=not is_parquet(path))
+        paths = [self.model, *self.compare]
+        names = [Path(path).name for path in paths]
+        models: dict[Hashable, Forest | Adapter] = {
+            name: open_model(path, allow_pickle=self.allow_pickle)
+            for name, path in zip(
+                names if len(set(names)) == len(names) else paths, paths, strict=True
+            )
+        }
+        data = Path(self.data).expanduser()
+        inputs = [_inputs(model, with_labels=not is_parquet(data)) for model in models.values()]
         given = Notation(self.decimal, self.date_order)
-        table, notation = read_table(path, inputs, given, self.encoding)
+        table, notation = read_table(data, _merged(inputs), given, self.encoding)
         for entry in self.levels:
             _set_levels(table, entry)
-        if isinstance(model, Adapter) and not is_parquet(path):
-            _settle_time_units(table, model, inputs)
-        weight = self.weight and column_named(self.weight, table.columns)
-        return Loaded(model, table, notation, {"sample_weight": weight})
+        for model, own in zip(models.values(), inputs, strict=True):
+            if isinstance(model, Adapter) and not is_parquet(data):
+                _settle_time_units(table, model, own)
+        typed = {"sample_weight": self.weight, "y": self.target, "offset": self.offset}
+        options: dict[str, Any] = {
+            key: column_named(name, table.columns) for key, name in typed.items() if name
+        }
+        if self.offset and options["offset"] not in table:
+            with suppress(ValueError):
+                options["offset"] = float(self.offset)
+        return Loaded(models, table, notation, options)
 
 
 def column_named(typed: str, names: Iterable[Hashable]) -> Hashable:
@@ -84,6 +106,18 @@ def _inputs(model: Forest | Adapter, *, with_labels: bool) -> Inputs:
         return model.forest().inputs if with_labels and encodes else model.inputs()
     except NotAdditiveError:
         return model.inputs()
+
+
+def _merged(inputs: list[Inputs]) -> Inputs:
+    """What several models ask of one table. Of a feature that they share, the first with labels."""
+    if len(inputs) == 1 or not all(own.named for own in inputs):
+        return inputs[0]
+    features: dict[Hashable, Feature] = {}
+    for feature in (feature for own in inputs for feature in own.features):
+        if feature.name not in features or not features[feature.name].labels:
+            features[feature.name] = feature
+    label_lists = sum((own.label_lists for own in inputs), ())
+    return replace(inputs[0], features=tuple(features.values()), label_lists=label_lists)
 
 
 def _set_levels(table: pd.DataFrame, entry: str) -> None:

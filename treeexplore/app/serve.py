@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from treeexplore.analyses.comparison import open_studies
 from treeexplore.app.inputs import Files
 from treeexplore.errors import InputError, TreeExploreError, require_extra
 
@@ -63,10 +64,12 @@ _TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}
 
 def page() -> Any:
     """What the served notebook shows."""
-    from treeexplore.widgets.dashboard import Dashboard  # noqa: PLC0415 - only in the kernel
+    from treeexplore.widgets.dashboard import explore  # noqa: PLC0415 - only in the kernel
 
     try:
-        return Dashboard(Files(**json.loads(os.environ[_FILES_VARIABLE])).load().explorer())
+        loaded = Files(**json.loads(os.environ[_FILES_VARIABLE])).load()
+        first, *others = loaded.models.values()
+        return explore(loaded.models if others else first, loaded.table, **loaded.options)
     except (TreeExploreError, OSError, MemoryError) as error:  # the files can change as we serve
         print("The dashboard could not load its files.", str(error) or "Memory ran out.")
         return None
@@ -93,12 +96,9 @@ def serve(
     hosts = {"allow_remote_access": token, "local_hostnames": ["localhost", address.hostname]}
     with tempfile.TemporaryDirectory(prefix="treeexplore-") as name:
         folder = Path(name)
-        paths = {
-            key: str(Path(getattr(files, key)).expanduser().resolve()) for key in ("model", "data")
-        }
         environment = {
             **os.environ,
-            _FILES_VARIABLE: json.dumps({**asdict(files), **paths}),
+            _FILES_VARIABLE: json.dumps(asdict(files.absolute())),
             "JUPYTER_PATH": os.pathsep.join(
                 [name, *filter(None, [os.environ.get("JUPYTER_PATH")])]
             ),
@@ -124,9 +124,14 @@ def serve(
         ]
         url += f"?token={secret}" * token
         with _running(command, environment, folder) as voila:
-            # While Voila starts; a fault is one line here, and not a broken page.
-            files.load().explorer()
+            _check(files)  # while Voila starts
             _attend(voila, port, url, _write_link(folder, url) if browser else None)
+
+
+def _check(files: Files) -> None:
+    """So that a fault is one line in the terminal, and not a broken page."""
+    loaded = files.load()
+    open_studies(loaded.models, loaded.table, **loaded.options)
 
 
 def _write_link(folder: Path, url: str) -> Path:
