@@ -11,6 +11,8 @@ import { plural } from "./trace-words.js";
 /** @typedef {import("./dom.js").Theme} Theme */
 /** @typedef {{x: number, y: number, text: string, isTick?: boolean}} Label */
 
+const LEAST_LEAD = 0.25; // over an ordinary bundle, for one to get a label
+
 /**
  * Gives the bundles of each level, for the pointer to find.
  * @param {CanvasRenderingContext2D} context @param {Viewport} view @param {Layer} layer
@@ -31,7 +33,7 @@ export function drawLayer(context, view, layer, { isBundled, opacity, theme }) {
     const nOther = drawBars(context, view, layer, level, !isBundled);
     const heaviest = found[level].slice(-sizes.labelled).reverse();
     const onBundles = heaviest
-      .filter(({ count, isAside }) => count > 1 && !isAside)
+      .filter(({ count, lead }) => count > 1 && lead > LEAST_LEAD)
       .map(({ start, end, count }) => ({
         x: (start + end) / 2,
         y: (top + bottom) / 2,

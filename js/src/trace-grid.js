@@ -100,13 +100,19 @@ function drawAxis(context, view, left, axis, theme) {
     write(context, text, at(position), y, small);
     context.fillRect(at(position) - 0.5, y + 6, 1, 3);
   });
-  const width = (end - start) / axis.labels.length;
-  if (width < 8) write(context, `${formatCount(axis.labels.length)} categories`, at(0.5), y, small);
+  const width = view.labelWidth(axis);
+  if (width < sizes.least_label)
+    write(context, `${formatCount(axis.labels.length)} categories`, at(0.5), y, small);
   else
     axis.labels.forEach((label, i) => {
       const x = start + (i + 0.5) * width;
-      if (width >= 30) write(context, label, x, y, { ...small, width: width - 2 });
-      else writeTurned(context, label, x, y + 18, 90, { ...small, align: "left", width: 44 });
+      if (width >= sizes.level_label) write(context, label, x, y, { ...small, width: width - 2 });
+      else
+        writeTurned(context, label, x, y + 12, 90, {
+          ...small,
+          align: "left",
+          width: sizes.upright_labels,
+        });
     });
   for (let level = 0; level < nLevels; level++) {
     context.fillStyle = theme.faint;

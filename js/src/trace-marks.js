@@ -26,6 +26,7 @@ import { clamp } from "./arrays.js";
  * @property {boolean} isAside it touches the shared column, and so is drawn in the background
  * @property {ArrayLike<number>} weight its layer's
  * @property {number} share of the heaviest one's weight
+ * @property {number} lead over an ordinary bundle, on the same scale
  * @property {number} alpha
  */
 
@@ -61,7 +62,7 @@ export function bundles(view, { weight, entry, palette, isSelection }, level) {
   const { levelStarts, parent, sizes } = view.scene;
   const other = view.columns.length;
   /** @type {Bundle[]} */
-  const byCells = new Array((other + 1) ** 2);
+  const byCells = new Array((other + 1) ** 2).fill(null);
   /** @type {Bundle[]} */
   const found = [];
   for (let i = levelStarts[level]; i < levelStarts[level + 1]; i++) {
@@ -82,6 +83,7 @@ export function bundles(view, { weight, entry, palette, isSelection }, level) {
         parts,
         isAside,
         share: 0,
+        lead: 0,
         alpha: 0,
         weight,
       };
@@ -90,23 +92,26 @@ export function bundles(view, { weight, entry, palette, isSelection }, level) {
     bundle.count++;
     bundle.total += weight[i];
     bundle.parts[entry.length ? entry[i] : 0] += weight[i];
-    bundle.start += (weight[i] / bundle.total) * (view.x(parent[i]) - bundle.start);
-    bundle.end += (weight[i] / bundle.total) * (view.x(i) - bundle.end);
+    bundle.start += weight[i] * view.x(parent[i]);
+    bundle.end += weight[i] * view.x(i);
   }
+  for (const one of found) [one.start, one.end] = [one.start / one.total, one.end / one.total];
   return [true, false].flatMap((isAside) => {
     const group = found.filter((one) => one.isAside === isAside).sort((a, b) => a.total - b.total);
     const most = group.at(-1)?.total ?? 0;
-    // The heaviest few are dark. The rest share a fixed amount of ink, however many they are.
+    // All share a fixed amount of ink, however many they are. Only those that stand out get more,
+    // so that a depth with no favourite stays a haze.
     const faint = clamp(
       1.5 / group.reduce((sum, one) => sum + one.total / most + 0.1, 0),
       0.015,
       0.2,
     );
-    group.forEach((bundle, rank) => {
-      const isDark = !isAside && rank >= group.length - sizes.dark_bundles;
+    const ordinary = group.at(-sizes.ordinary_rank)?.total ?? 0;
+    for (const bundle of group) {
       bundle.share = bundle.total / most;
-      bundle.alpha = (isDark ? 0.2 + 0.65 * bundle.share ** 1.5 : faint) + (isSelection ? 0.45 : 0);
-    });
+      bundle.lead = isAside ? 0 : Math.max(0, bundle.total - ordinary) / most;
+      bundle.alpha = faint + 0.9 * bundle.lead ** 1.2 + (isSelection ? 0.45 : 0);
+    }
     return group;
   });
 }

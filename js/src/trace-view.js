@@ -27,13 +27,31 @@ export class Viewport {
     this.isNarrow = room - (this.nOthers ? sizes.other_column : 0) < n * sizes.narrow_column;
     const margin = this.nOthers || this.isNarrow ? sizes.other_column : 0;
     this.columnWidth = (room - margin) / Math.max(n, 1);
+    // By feature. A narrow column has no axis, and neither has the shared one.
+    const shared = this.left(n) + sizes.other_column / 2;
+    this.origins = Float64Array.from(this.place, (column) =>
+      column < n ? this.left(column + (this.isNarrow ? 0.5 : 0)) : shared,
+    );
+    this.scales = Float64Array.from(this.place, (column) =>
+      column < n && !this.isNarrow ? this.columnWidth : 0,
+    );
     this.isStaggered = this.columnWidth < sizes.staggered_column;
     const longest = Math.max(0, ...this.columns.map((feature) => scene.titles[feature].length));
     const names = Math.min(longest * sizes.letter, sizes.longest_name) + 10;
-    this.header = this.isNarrow ? Math.max(names, 36) : sizes.header;
+    const widths = this.columns.map((feature) => this.labelWidth(scene.axes[feature]));
+    const hasUpright = widths.some((each) => each >= sizes.least_label && each < sizes.level_label);
+    const wide = hasUpright ? sizes.upright_labels + 22 : sizes.header;
+    this.header = /** @type {number} */ (this.isNarrow ? Math.max(names, 36) : wide);
     this.levelHeight = clamp(Math.floor(480 / Math.max(1, scene.nLevels - 1)), 74, 96);
     this.bottom = this.y(Math.max(0, scene.nLevels - 1)) + 20;
     this.height = this.bottom + (this.isStaggered ? names : 0);
+  }
+
+  /** Of each category. @param {import("./trace-scene.js").Axis} [axis] @returns {number} */
+  labelWidth(axis) {
+    return axis
+      ? (this.columnWidth * (axis.extent[1] - axis.extent[0])) / axis.labels.length
+      : Infinity;
   }
 
   /** The column of a split. @param {number} i */
@@ -46,12 +64,10 @@ export class Viewport {
     return this.scene.sizes.gutter + column * this.columnWidth;
   }
 
-  /** Of a split. A narrow column has no axis, and neither has the shared one. @param {number} i */
+  /** Of a split. @param {number} i */
   x(i) {
-    const column = this.column(i);
-    if (column === this.columns.length)
-      return this.left(column) + this.scene.sizes.other_column / 2;
-    return this.left(column + (this.isNarrow ? 0.5 : this.scene.position[i]));
+    const feature = this.scene.feature[i];
+    return this.origins[feature] + this.scales[feature] * this.scene.position[i];
   }
 
   /** Where the edge to a split leaves its parent: just to one side of the tick. @param {number} i */

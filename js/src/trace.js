@@ -258,7 +258,14 @@ export function renderTrace({ model, el }) {
   showLists();
   showTree();
   showSubgroups();
-  return paint.stop;
+  // A page is printed before the next frame would come.
+  const printing = new AbortController();
+  for (const name of ["beforeprint", "afterprint"])
+    addEventListener(name, () => stage.clientWidth && draw(), { signal: printing.signal });
+  return () => {
+    printing.abort();
+    paint.stop();
+  };
 }
 
 export default connected(renderTrace);

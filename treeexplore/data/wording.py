@@ -22,6 +22,8 @@ from treeexplore.data.slices import Where, named_values
 MAX_NAMED_VALUES = 12  # in the title of a slice, which then says how many more there are
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,"]| and | or |^missing$|^present$|^not\b')
 
+_POWERS = 10.0 ** np.arange(302)  # the small ones are exact, where their inverses would not be
+
 
 class Bound(NamedTuple):
     value: Any
@@ -138,9 +140,9 @@ def shortest_between(column: ColumnType, low: Array, high: Array) -> Array:
     with np.errstate(all="ignore"):
         # The range holds a multiple of 10 ** exponent, and at most one of the next power of ten.
         exponent = np.floor(np.log10(0.999 * width))
+        exponent = np.nan_to_num(exponent).clip(-300, 300).astype(np.intp)
         for power in (exponent, exponent + 1):
-            # Powers of ten are exact, where their inverses would not be.
-            times, over = 10.0 ** power.clip(min=0), 10.0 ** (-power).clip(min=0)
+            times, over = _POWERS.take(power, mode="clip"), _POWERS.take(-power, mode="clip")
             steps = np.round(middle * over / times)
             steps += column.held(steps * times / over) < low
             trial = column.held(steps * times / over)

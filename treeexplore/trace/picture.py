@@ -16,6 +16,7 @@ from treeexplore.trace.viewport import SIZES, Viewport
 INK, EDGE, MUTED, FAINT = "#111111", "#17365d", "#6e7681", "#dde1e6"
 FADED = 0.3  # what is not selected
 MOST_SINGLE_LINES = 600  # at a depth; more are merged with their neighbours
+LEAST_LEAD = 0.25  # over an ordinary bundle, for one to get a label
 LEAST_SHARED = 3  # trees, for a tick to say how many
 
 
@@ -102,9 +103,10 @@ class _Painter:
         for group in filter(len, (order[is_aside[order]], order[~is_aside[order]])):
             share[group] = total[group] / total[group[-1]]
             alpha[group] = np.clip(1.5 / (share[group] + 0.1).sum(), 0.015, 0.2)
-        dark = order[-SIZES.dark_bundles :][~is_aside[order[-SIZES.dark_bundles :]]]
-        alpha[dark] = 0.2 + 0.65 * share[dark] ** 1.5
-        alpha = (alpha + 0.45 * layer.is_selection) * layer.alpha * self._look.opacity
+        named = np.append(share[order[~is_aside[order]]][::-1], np.zeros(SIZES.ordinary_rank))
+        lead = (share - named[SIZES.ordinary_rank - 1]).clip(min=0) * ~is_aside
+        alpha += 0.9 * lead**1.2 + 0.45 * layer.is_selection
+        alpha *= layer.alpha * self._look.opacity
         for i in order.tolist():
             width = 0.6 + SIZES.widest_bundle * share[i] * (0.5 if is_aside[i] else 1)
             stripes = [(c, w / total[i]) for c, w in zip(layer.palette, by_entry[i], strict=True)]
@@ -121,7 +123,11 @@ class _Painter:
         placed: list[float] = []
         for i in order[: -SIZES.labelled - 1 : -1] if layer.is_labelled else ():
             x = (starts[i] + ends[i]) / 2
-            if count[i] > 1 and not is_aside[i] and all(abs(x - other) > 26 for other in placed):
+            if (
+                count[i] > 1
+                and lead[i] > LEAST_LEAD
+                and all(abs(x - other) > 26 for other in placed)
+            ):
                 placed.append(x)
                 text = Text(x, (top + bottom) / 2, f"{count[i]:,}", INK, 10, is_bold=True)
                 self.shapes.texts.append(text._replace(has_halo=True))
@@ -233,15 +239,23 @@ class _Painter:
             shapes.texts.append(
                 Text(left + view.column_width * position, view.header - 8, text, MUTED)
             )
-        width = (end - start) / max(len(axis.labels), 1)
-        if axis.labels and width < 8:
+        width = view.label_width(axis)
+        if width < SIZES.least_label:
             text = f"{len(axis.labels):,} categories"
             shapes.texts.append(Text((start + end) / 2, view.header - 8, text, MUTED))
-        for i, label in enumerate(axis.labels if width >= 8 else ()):
+        for i, label in enumerate(axis.labels if width >= SIZES.least_label else ()):
             x = start + (i + 0.5) * width
-            if width < 30:
+            if width < SIZES.level_label:
                 shapes.texts.append(
-                    Text(x, view.header + 10, _cut(label, 9), MUTED, 9, "start", 90)
+                    Text(
+                        x,
+                        view.header + 4,
+                        _cut(label, SIZES.upright_labels // 5),
+                        MUTED,
+                        9,
+                        "start",
+                        90,
+                    )
                 )
             else:
                 shapes.texts.append(Text(x, view.header - 8, _cut(label, int(width / 5)), MUTED))

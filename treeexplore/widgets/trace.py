@@ -444,7 +444,7 @@ class TracePlot(Shown, ScriptWidget):
         view = Viewport(
             self._order,
             [feature.title for feature in splits.features],
-            list(layout.axes),
+            layout.axes,
             layout.n_levels,
             self._width,
             self._first_column,
