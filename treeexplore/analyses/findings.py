@@ -19,8 +19,10 @@ from treeexplore.data.wording import all_of, describe, describe_condition
 from treeexplore.errors import InputError
 
 NEEDED_COLUMNS = ("feature", "slice", "output", "scale", "where")
+PAIR_POINTS = 32  # so that a cell has enough rows to be singled out
 FAINT = 0.15  # of the other curve's range
-CLEAR_TREND = 0.7  # a correlation with a line, or with a parabola
+CLEAR_TREND = 0.7  # a correlation with a line, or with two that meet
+CLEAR_TURN = 0.25  # of the curve's range, by which both its ends differ from a peak or a dip
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,8 @@ def findings(
     made: list[Any] = [None] * len(found)
     for (name, scale), places in _places(found).items():
         rows, summary = found.iloc[places], study.binding.summary(name)
-        request, wheres = study.request([summary], grid, scale), [*rows["where"], where]
+        points = PAIR_POINTS if grid is None and len(summary) > 1 else grid
+        request, wheres = study.request([summary], points, scale), [*rows["where"], where]
         groups = Groups(slices=wheres)
         tally = study.tally(request, groups)
         (support,) = supports(study.source, [[request.axes[f] for f in summary]], groups)
@@ -87,16 +90,11 @@ def _describe(
     shares = support / (support.sum() or 1)
     strays = shares * (curve - overall) ** 2
     axis = axes[0]
-    if len(axes) == 1 and not axis.is_categorical:
+    if len(axes) == 1 and not _is_unordered(axis):
         ordered = np.flatnonzero((support > 0) & ~axis.column.gaps)
         ordered = ordered[np.argsort(axis.column.values[ordered], kind="stable")]
         if len(ordered) > 1 and strays[axis.column.gaps].sum() <= strays.sum() / 2:
-            largest = max(np.ptp(curve[ordered]), np.ptp(overall[ordered]))
-            ours, theirs = (
-                _trend(axis, ordered, line[ordered], shares[ordered], largest)
-                for line in (curve, overall)
-            )
-            return f"{ours}; on {others} it {theirs}"
+            return _trends(axis, ordered, curve[ordered], overall[ordered], shares[ordered], others)
     if strays.sum() > FAINT**2 * (shares * curve**2).sum():
         place = int(strays.argmax())
         gap = (curve - overall).flat[place]
@@ -115,34 +113,52 @@ def _describe(
 
 
 def _point(axes: tuple[GridAxis, ...], place: int) -> str:
-    places = np.unravel_index(place, tuple(map(len, axes)))
-    return all_of(
-        [
-            describe_condition(axis.title, [axis.points[i]])
-            if axis.is_categorical or axis.column.gaps[i]
-            else f"{axis.title} is near {_number(axis, i)}"
-            for axis, i in zip(axes, places, strict=True)
-        ]
+    return all_of(list(map(_value, axes, np.unravel_index(place, tuple(map(len, axes))))))
+
+
+def _value(axis: GridAxis, point: Any) -> str:
+    if _is_unordered(axis) or axis.column.gaps[point]:
+        return describe_condition(axis.title, [axis.points.tolist()[point]])
+    value = axis.column.type.to_value(axis.column.values[point])
+    return f"{axis.title} is about {show(value, 3 if abs(axis.column.values[point]) < 100 else 4)}"
+
+
+def _is_unordered(axis: GridAxis) -> bool:
+    return axis.is_categorical or axis.column.type.dtype.kind == "b"
+
+
+def _trends(
+    axis: GridAxis, points: Array, curve: Array, overall: Array, shares: Array, others: str
+) -> str:
+    """Of two curves at some points, ascending."""
+    size, other_size = np.ptp(curve), np.ptp(overall)
+    if not size and not other_size:
+        return f"does not change with {axis.title}"
+    ours, theirs = (
+        _trend(axis, points, line, shares, max(size, other_size)) for line in (curve, overall)
     )
-
-
-def _number(axis: GridAxis, point: Any) -> str:
-    return show(axis.column.type.to_value(axis.column.values[point]), 4)
+    ranges = f"(a range of {show(size, 2)}, against {show(other_size, 2)})"
+    if ours != theirs:
+        return f"{ours}, while on {others} it {theirs.replace(f' with {axis.title}', '')} {ranges}"
+    if abs(size - other_size) < FAINT * max(size, other_size):
+        return f"{ours}, much as on {others} {ranges}"
+    return f"{ours}, {'more' if size > other_size else 'less'} than on {others} {ranges}"
 
 
 def _trend(axis: GridAxis, points: Array, values: Array, shares: Array, largest: float) -> str:
-    """Of a curve at some points, ascending."""
     size = np.ptp(values)
-    extent = f"(a range of {show(size, 2)})"
     if size <= FAINT * largest:
-        return f"barely changes with {axis.title} {extent}"
-    rank = (np.cumsum(shares) - shares / 2) / shares.sum() - 0.5
+        return f"barely changes with {axis.title}"
+    rank = np.cumsum(shares) - shares / 2
+    for verb, turn in (("peaks", values.argmax()), ("dips", values.argmin())):
+        corners = [0, turn, -1]
+        tent = np.interp(rank, rank[corners], values[corners])
+        is_deep = np.abs(values[[0, -1]] - values[turn]).min() > CLEAR_TURN * size
+        if is_deep and _correlation(tent, values, shares) > CLEAR_TREND:
+            return f"{verb} when {_value(axis, points[turn])}"
     if abs(slope := _correlation(rank, values, shares)) > CLEAR_TREND:
-        return f"{'rises' if slope > 0 else 'falls'} with {axis.title} {extent}"
-    if len(points) > 2 and abs(bend := _correlation(rank**2, values, shares)) > CLEAR_TREND:
-        verb, turn = ("dips", values.argmin()) if bend > 0 else ("peaks", values.argmax())
-        return f"{verb} when {axis.title} is near {_number(axis, points[turn])} {extent}"
-    return f"goes up and down with {axis.title} {extent}"
+        return f"{'rises' if slope > 0 else 'falls'} with {axis.title}"
+    return f"goes up and down with {axis.title}"
 
 
 def _correlation(first: Array, second: Array, weights: Array) -> float:

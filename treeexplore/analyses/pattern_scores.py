@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from treeexplore.arrays import Array
-from treeexplore.compute.grids import GridAxis
-from treeexplore.errors import InputError
 
 SCORES = {
     "departure": "How far the slice's curve strays from the curve of all rows, once both are "
@@ -18,7 +15,6 @@ SCORES = {
     "root of minus their covariance, where the slice has rows, or else 0.",
 }
 ROUNDING = 1e-11  # differences this small beside the curves' values are the noise of a sum
-SHAPE_STRICTNESS = 4  # the power of the correlation, so that a large curve of another shape loses
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,36 +61,11 @@ class SliceCurves:
     def reversal(self) -> Array:
         return np.sqrt(np.maximum(-self.mean(self.own * self.centered(self.overall)), 0)) + 0.0
 
-    def likeness(self, shape: Array) -> Array:
-        """To a (points,) shape: the curve's standard deviation, shrunk as its shape differs."""
-        # A point that the shape does not cover, such as the gap, plays no part.
-        covered = SliceCurves(self.curves, self.overall, self.support * ~np.isnan(shape))
-        shape = np.nan_to_num(shape) - covered.mean(np.nan_to_num(shape))[..., None]
-        agreement = np.maximum(covered.correlation(covered.own, shape.round(12)), 0)
-        return np.asarray(np.sqrt(covered.mean(covered.own**2)) * agreement**SHAPE_STRICTNESS)
+    def within(self, points: Array) -> "SliceCurves":
+        """As if the slices had rows only at the points of a mask."""
+        return SliceCurves(self.curves, self.overall, self.support * points)
 
     def correlation(self, first: Array, second: Array) -> Array:
         """Of two centred curves, or 0 if either is flat."""
         sizes = np.sqrt(self.mean(first**2)) * np.sqrt(self.mean(second**2))
         return np.asarray(self.mean(first * second) / np.where(sizes > 0, sizes, np.inf))
-
-
-def read_shape(like: Any) -> Array:
-    """(knots,) from 0 to 1."""
-    try:
-        knots = np.array(like, dtype=float)
-    except (TypeError, ValueError):
-        knots = np.zeros(0)
-    if knots.ndim != 1 or len(knots) < 2 or not np.isfinite(knots).all() or not np.ptp(knots):
-        raise InputError(
-            f"like must be two or more numbers that are not all equal, such as [0, 1, 0] for a "
-            f"peak, not {like!r}."
-        )
-    return np.asarray((knots - knots.min()) / np.ptp(knots))
-
-
-def stretch(knots: Array, axis: GridAxis) -> Array:
-    """(points,) the shape over a feature's usual range, so that an outlier does not squeeze it."""
-    assert axis.profile is not None
-    low, high = axis.profile.usual_range()
-    return np.asarray(np.interp(axis.column.values, np.linspace(low, high, len(knots)), knots))

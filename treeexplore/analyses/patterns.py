@@ -12,8 +12,9 @@ import pandas as pd
 from treeexplore import work
 from treeexplore.analyses.dependence import curve_of, describe_cell
 from treeexplore.analyses.folding import Overlaps, leaders
-from treeexplore.analyses.pattern_scores import SCORES, SliceCurves, read_shape, stretch
+from treeexplore.analyses.pattern_scores import SCORES, SliceCurves
 from treeexplore.analyses.results import Dependence
+from treeexplore.analyses.shapes import likeness, read_shape
 from treeexplore.analyses.slicing import bands_of, crossed_columns, narrowed
 from treeexplore.analyses.study import Study, listed
 from treeexplore.analyses.support import supports
@@ -62,6 +63,8 @@ def find_patterns(
     summaries = list(dict.fromkeys(map(study.binding.summary, study.named(features))))
     if not summaries:
         raise InputError("find_patterns needs at least one feature.")
+    if like is not None and max(map(len, summaries)) > 1:
+        raise InputError("like= is the shape of one feature's curve, and cannot match a pair.")
     request = study.request(summaries, grid, output)
     candidates = _Candidates.of(study, by, bins, slices, where, min_rows)
     with work.part(1 / (1 + len(refits))):
@@ -163,7 +166,6 @@ class _Search:
     ) -> None:
         self._study, self._request = study, request
         self._candidates, self._scoring = candidates, scoring
-        self._shapes = [self._shape(summary) for summary in request.summaries]
         self._tally = tally = study.tally(request, candidates.groups)
         grids = [[request.axes[feature] for feature in summary] for summary in request.summaries]
         self._supports = supports(study.source, grids, candidates.groups)
@@ -171,19 +173,6 @@ class _Search:
         usable = (tally.n_rows >= min_rows) & (tally.weight > 0)
         usable &= is_given | (tally.n_rows < tally.n_rows[-1])
         self._usable = np.flatnonzero(usable[:-1]).tolist()
-
-    def _shape(self, summary: tuple[int, ...]) -> Array | None:
-        """Categories have no shape, so they match nowhere."""
-        if self._scoring.knots is None:
-            return None
-        if len(summary) > 1:
-            raise InputError("like= is the shape of one feature's curve, and cannot match a pair.")
-        axis = self._request.axes[summary[0]]
-        return (
-            np.full(len(axis), np.nan)
-            if axis.is_categorical
-            else stretch(self._scoring.knots, axis)
-        )
 
     def _curves(self, i: int, groups: Any, tally: Tally | None = None) -> SliceCurves:
         means = (tally or self._tally).summaries[i].mean
@@ -194,9 +183,9 @@ class _Search:
     def _scores(self, i: int, curves: SliceCurves) -> Array:
         """(slices, outputs). The user's function scores all outputs at once, so in its place the
         departure picks the output."""
-        score, shape = self._scoring.score, self._shapes[i]
-        if shape is not None:
-            return curves.likeness(shape)
+        score, knots = self._scoring.score, self._scoring.knots
+        if knots is not None:
+            return likeness(curves, knots, self._request.axes[self._request.summaries[i][0]])
         scores: Array = getattr(curves, "departure" if callable(score) else score)()
         return scores
 
