@@ -54,6 +54,9 @@ def test_any_column_can_be_drawn_and_its_steps_are_right(name, grid):
         assert ruler.kind != "points"
         bars = np.bincount(ruler.bar_of(read_column("x", X["x"])), minlength=ruler.n_bars)
         assert np.abs(bars - ruler.bars)[:-1].sum() == np.isinf(X["x"]).sum()
+        if ruler.kind == "steps":
+            finite = X["x"][np.isfinite(X["x"])].astype(float)
+            assert ruler.bars[[0, -2]].sum() == (~finite.between(*ruler.view)).sum()
         assert bars[-1] == X["x"].isna().sum()
     if ruler.kind == "steps":
         for value in X["x"][np.isfinite(X["x"])][:12]:

@@ -123,6 +123,11 @@ def test_categories_are_sorted_dots_with_whole_names_and_counts():
     ].tolist()
     assert "10 of 94 categories" in words(te.Explorer(model, X).dependence("ward", grid=10).plot())
 
+    figure, own = plt.subplots()
+    te.Explorer(model, X).dependence("ward", grid=20).plot(own)
+    assert min(label.get_window_extent().x0 for label in own.get_yticklabels()) > 0
+    assert own.get_position().x1 == pytest.approx(figure.subplotpars.right)
+
     ordered = X.assign(ward=X["ward"].cat.as_ordered())
     assert names(te.Explorer(model, ordered).dependence("ward").plot().yaxis) == labels
 
@@ -230,3 +235,98 @@ def test_names_are_not_read_as_mathtext(X):
     ax = te.Explorer(model, X).dependence(r"$\oops$", where={r"$\oops$": (0, None)}).plot()
     ax.figure.savefig(io.BytesIO())
     assert len(legend(ax)) == 3
+
+
+def test_a_slice_has_its_own_distribution_and_its_curve_fades_outside(explorer, X):
+    ax = explorer.dependence("hours", where={"hours": (None, 30)}).plot()
+    x, heights = ax.collections[-1].get_paths()[0].vertices.T
+    assert 30 <= x[heights > 0].max() < 33
+    clip = ax.lines[0].get_clip_path().get_fully_transformed_path()
+    is_full = [
+        clip.contains_point(ax.get_xaxis_transform().transform((at, 0.5))) for at in (25, 45)
+    ]
+    assert is_full == [True, False]
+
+    ax = explorer.dependence("town", where={"age": (60, None)}).plot()
+    counts = X["town"][X["age"] >= 60].value_counts()[names(ax.yaxis)[:4]]
+    assert [int(text.get_text()) for text in ax.texts[:4]] == counts.tolist()
+
+
+def test_a_heatmap_shows_where_the_rows_are_and_gives_them_its_area():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"gain": rng.lognormal(8, 1.5, 900) * (rng.random(900) < 0.3), "z": rng.random(900)}
+    )
+    model = LGBMRegressor(n_estimators=20, n_jobs=1, verbose=-1).fit(
+        X, np.log1p(X["gain"]) + X["z"]
+    )
+    ax = te.Explorer(model, X).dependence(("gain", "z")).plot()
+    edges = ax.collections[0].get_coordinates()[0, :, 0]
+    of_zero = edges[np.searchsorted(edges[1:], 0) + np.arange(2)]
+    assert np.ptp(ax.transData.transform(np.c_[of_zero, [0, 0]])[:, 0]) > 0.02 * ax.bbox.width
+    assert "gain: stretched" in words(ax)
+    dots = ax.collections[1]
+    assert dots.get_offsets()[dots.get_sizes().argmax(), 0] == 0
+
+
+def test_the_leading_curves_make_one_figure_on_one_scale(explorer):
+    figure = explorer.plot(top=4, color="black")
+    leading = explorer.importance()["feature"][:4].tolist()
+    assert [ax.get_title("left") for ax in figure.axes] == leading
+    ranges = {ax.get_title("left"): ax.get_ylim() for ax in figure.axes}
+    ranges["town"] = figure.axes[leading.index("town")].get_xlim()
+    assert len({high for name, (_, high) in ranges.items() if name != "town"}) == 1
+    every = np.concatenate([d.values[0] for d in explorer.dependences(leading).values()])
+    assert all(low < every.min() and high > every.max() for low, high in ranges.values())
+    assert {ax.lines[0].get_color() for ax in figure.axes} == {"black"}
+
+
+def test_a_what_if_curve_passes_through_the_rows_own_prediction(classifier, explorer, X):
+    ax = explorer.ice("age", rows=[17]).plot()
+    own = (X["age"][17], predicted(classifier, X[17:18]))
+    assert ax.lines[1].get_xydata()[0] == pytest.approx(own)
+    for age in (own[0], 33.3, 51.7):
+        assert height(ax.lines[0], age) == pytest.approx(predicted(classifier, X[17:18], age=age))
+
+
+def test_compared_models_are_each_right_between_the_grid_points(wiggly):
+    X, _ = wiggly
+    models = {
+        n: DecisionTreeRegressor(max_leaf_nodes=n).fit(X, np.sin(X["x"] / n)) for n in (9, 30)
+    }
+    ax = te.compare(models, X[:500]).dependence("x").plot()
+    assert legend(ax) == ["9", "30"]
+    for line, model in zip(ax.lines, models.values(), strict=True):
+        at = np.random.default_rng(0).uniform(1, 99, 200)
+        np.testing.assert_allclose(height(line, at), model.predict(pd.DataFrame({"x": at, "z": 0})))
+
+
+def test_observed_ale_and_tables_show_their_own_numbers(regressor, X):
+    y = regressor.predict(X) + X["noise"]
+    explorer = te.Explorer(regressor, X, y=y)
+    ax = explorer.observed("town").plot()
+    assert legend(ax) == ["observed", "predicted", "partial dependence"]
+    means = y.groupby(X["town"], observed=True).mean()[names(ax.yaxis)[:4]]
+    np.testing.assert_allclose(ax.lines[0].get_xdata()[:4], means)
+
+    ale = explorer.ale("age", grid=[20, 30, 60])
+    np.testing.assert_array_equal(ale.plot().lines[0].get_data(), [[20, 30, 60], ale.values[0]])
+
+    table = explorer.importance()
+    panels = explorer.plot(table).axes
+    assert names(panels[0].yaxis) == table["feature"].tolist()
+    for ax, measure in zip(panels, ["effect", "interaction", "loss_increase"], strict=True):
+        np.testing.assert_array_equal(ax.lines[0].get_xdata(), table[measure])
+
+
+def test_an_estimate_has_a_band_and_says_how_many_rows_it_used(wiggly):
+    X, y = wiggly
+    model = DecisionTreeRegressor(max_depth=5).fit(X, y)
+    result = te.Explorer(model, pd.concat([X] * 20)).dependence("x", tolerance=0.5)
+    ax = result.plot()
+    assert f"estimated from {result.n_sampled:,} of 60,000 rows" in words(ax)
+    assert legend(ax) == ["95% band"]
+    assert (
+        ax.collections[0].get_paths()[0].vertices[:, 1].max()
+        == (result.values + result.error).max()
+    )

@@ -21,6 +21,7 @@ import { button, element, pointer } from "./dom.js";
 
 const LEAST_DRAG = 6; // pixels
 const MOST_ZOOM = 1e6;
+const MOST_DATE_ZOOM = 40; // as far as the ticks that Python sends reach
 
 /** @param {string} colour @param {string} [look] */
 export function swatch(colour, look = "line") {
@@ -86,8 +87,10 @@ export function chartCard(key, options) {
     const ruler = shown?.ruler;
     if (span && ruler) {
       const [low, high] = ruler.extent;
-      const least =
-        ruler.kind === "categories" || (ruler.isWhole && !ruler.calendar)
+      const isCounted = ruler.kind === "categories" || (ruler.isWhole && ruler.unit === 1);
+      const least = ruler.calendar
+        ? (ruler.view[1] - ruler.view[0]) / MOST_DATE_ZOOM
+        : isCounted
           ? 2
           : (high - low) / MOST_ZOOM;
       const width = Math.min(Math.max(span[1] - span[0], least), high - low);
@@ -177,7 +180,13 @@ export function chartCard(key, options) {
 
   /** Sets all that can change the card's width. @param {Chart} chart @param {Setting} setting */
   function arrange(chart, { size, isOpen, canOpen }) {
-    if (title.textContent !== chart.title) title.textContent = canvas.ariaLabel = chart.title;
+    if (title.textContent !== chart.title) {
+      canvas.ariaLabel = chart.title;
+      // A long name breaks after an underscore or a dot, rather than within a word.
+      title.replaceChildren(
+        ...chart.title.split(/(?<=[_.])(?=\D)/).flatMap((piece) => [piece, element("wbr")]),
+      );
+    }
     node.dataset.size = size;
     node.classList.toggle("treeexplore-chart-open", isOpen);
     zoomer.hidden = numbers.hidden = size !== "large" || chart.type !== "curves";

@@ -180,6 +180,7 @@ function legendEntries(curves, theme, size) {
       );
       if (bars?.includes(0)) add(extras, "faded: no rows there", theme.muted, "faded");
     }
+    if (!(chart.bars ?? ruler.bars).some(Boolean)) continue;
     const whose = chart.bars ? "the slice's" : "all";
     add(
       extras,

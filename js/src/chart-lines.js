@@ -72,10 +72,13 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
     context.fillRect(left, base, right - left, 0.6);
     if (chart.baseline !== null && y(chart.baseline) > 0 && y(chart.baseline) < base - look.floor)
       context.fillRect(left, y(chart.baseline) - 0.4, width - left, 0.8);
+    let taken = -Infinity;
     for (const [value, text] of rulerTicks(context, ruler, span, right - left)) {
       const half = widest(context, [text]) / 2;
       context.fillRect(x(value) - 0.3, base, 0.6, 3.5);
-      write(context, text, clamp(x(value), half, right + 3 - half), base + 10, small);
+      const middle = clamp(x(value), half, right + 3 - half);
+      if (middle - half > taken + 6) write(context, text, middle, base + 10, small);
+      taken = middle + half;
     }
     if (ruler.missing !== null) write(context, "missing", aside, base + 10, small);
     if (!hasTitles) return;
@@ -198,9 +201,8 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   context.beginPath();
   context.rect(left, 0, right - left, base);
   context.clip();
-  context.lineJoin = "round";
   lines.forEach(drawBehind);
-  context.globalAlpha = 1;
+  Object.assign(context, { globalAlpha: 1, lineJoin: "round" });
   const stroked = lines.map(drawLine);
   context.restore();
   lines.forEach(drawDots);
@@ -242,7 +244,8 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
       const isPlain = ruler.kind === "steps" && !ruler.calendar && ruler.unit === 1;
       const number = (/** @type {number} */ value) =>
         ruler.isWhole ? String(value) : formatValue(value, span);
-      const [low, high] = [ruler.barEdges[bar], ruler.barEdges[bar + 1]];
+      const [edge, high] = [ruler.barEdges[bar], ruler.barEdges[bar + 1]];
+      const low = edge === -Number.MIN_VALUE && !ruler.isWhole ? 0 : edge; // the first bar takes in its low end
       const ends = ruler.isWhole ? [Math.floor(low) + 1, Math.floor(high)] : [low, high];
       const [from, to] = ends.map((end) => Number(end.toPrecision(ruler.isWhole ? 15 : 6)));
       const where =

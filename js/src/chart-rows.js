@@ -1,5 +1,5 @@
 // Curves of a categorical feature: a row for each category, with its name, dots and count.
-import { clamp, formatCount } from "./arrays.js";
+import { clamp, extent, formatCount } from "./arrays.js";
 import {
   FADED,
   FONT,
@@ -42,7 +42,7 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
     ? clamp(look.height / cells.length, look.pitch, WIDEST_PITCH)
     : look.height / cells.length;
   const isTall = size !== "small" && pitch * cells.length > 1.2 * look.height; // then the scale is repeated at the top
-  const top = isTall ? 16 : isNamed ? 0 : 4;
+  const top = isTall ? 16 : isNamed ? 0 : 6;
   const base = top + pitch * cells.length + (isNamed ? 0 : 4);
   const height = Math.ceil(base) + (size === "large" ? 34 : 16);
   const context = prepare(canvas, width, height);
@@ -51,15 +51,17 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
 
   const namedRows = isNamed ? [...cells.keys()] : [0, cells.length - 1];
   const names = namedRows.map((row) => ruler.labels[cells[row]]);
+  const more = isNamed ? "" : `${formatCount(cells.length - 2)} more`;
   const left =
-    Math.ceil(Math.min(widest(context, names), width * (width < NARROW ? 0.44 : 0.55))) + 7;
+    Math.ceil(Math.min(widest(context, [...names, more]), width * (width < NARROW ? 0.44 : 0.55))) +
+    7;
   const shown = fitNames(context, names, left - 7);
   // As wide as all rows need, so that nothing moves under a brush.
-  const most = Math.max(...cells.map((cell) => Math.max(ruler.bars[cell], bars[cell])));
+  const most = extent(cells.map((cell) => Math.max(ruler.bars[cell], bars[cell])))[1];
+  const hasCounts = most > 0 && isNamed && size !== "small";
   const barWidth =
-    size === "small" || !isNamed ? 12 : width < NARROW ? 0 : Math.min(60, width / 14);
-  const countWidth =
-    size === "small" || !isNamed ? 0 : widest(context, [formatWeight(most), "0.00"]) + 4;
+    !most || (hasCounts && width < NARROW) ? 0 : hasCounts ? Math.min(60, width / 14) : 12;
+  const countWidth = hasCounts ? widest(context, [formatWeight(most), "0.00"]) + 4 : 0;
   const right = width - barWidth - countWidth - 6;
   const x = scale(padded(range), [left + 2, right - 2]);
   const y = (/** @type {number} */ row) => top + pitch * (row + 0.5);
@@ -94,7 +96,7 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
   }
 
   function drawRows() {
-    const heaviest = Math.max(...cells.map((cell) => bars[cell])) || 1;
+    const heaviest = extent(cells.map((cell) => bars[cell]))[1] || 1;
     const thickness = clamp(pitch - 4, Math.min(pitch, 1), 10);
     cells.forEach((cell, row) => {
       Object.assign(context, { fillStyle: theme.faint, globalAlpha: 0.55 });
@@ -111,14 +113,10 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
         write(context, formatWeight(bars[cell]), width, y(row), { ...small, align: "right" });
     });
     namedRows.forEach((row, i) => {
-      const colour = bars[cells[row]] ? theme.ink : theme.muted;
+      const colour = bars[cells[row]] || !most ? theme.ink : theme.muted;
       write(context, shown[i], left - 6, y(row), { colour, size: FONT, align: "right" });
     });
-    if (!isNamed && cells.length > 2)
-      write(context, `${formatCount(cells.length - 2)} more`, left - 6, (top + base) / 2, {
-        ...small,
-        align: "right",
-      });
+    write(context, more, left - 6, (top + base) / 2, { ...small, align: "right" });
   }
 
   drawAxes();
@@ -163,7 +161,7 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
       return {
         heading: [`${ruler.key}: ${ruler.labels[cells[row]]}`],
         values: readLines(chart, ruler, theme, cells[row], range),
-        rows: countText(bars[cells[row]], chart.barsName),
+        rows: most ? countText(bars[cells[row]], chart.barsName) : "",
         box: { x: 0, y: y(row) - pitch / 2, width, height: pitch },
         at: firstRow + row,
       };

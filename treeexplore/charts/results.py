@@ -104,6 +104,7 @@ def groups_chart(groups: Mapping[str, Result], output: Hashable | None = None) -
         for (name, result), own in zip(groups.items(), bars, strict=True)
     ]
     total = None if bars[0] is None else np.sum(np.array(bars), axis=0)
+    total = None if total is None or np.allclose(total, ruler.bars, atol=0) else total
     notes = ["estimated from samples of the rows"] * any(line.band is not None for line in lines)
     chart = Curves(ruler, lines, y_title, total, notes=notes, baseline=_baseline(first))
     return replace(

@@ -144,23 +144,6 @@ class Ruler:
         profile = self.axis.profile or _no_rows(self.axis)
         return replace(_of_numbers(self.axis, profile, (min(ends), max(ends))), notes=self.notes)
 
-    def by_support(self) -> "Ruler":
-        """With bars made of whole grid cells, which ``bars_from`` can then fill exactly."""
-        if self.kind == "categories":
-            return self
-        bounds = self.ends[:-1] if self.kind == "steps" else np.nextafter(self.starts[1:], -np.inf)
-        inner = bounds
-        if len(bounds):
-            nearest = np.interp(self.bar_edges[1:-1], bounds, np.arange(len(bounds)))
-            inner = bounds[np.unique(nearest.round().astype(int))]
-        edges = np.r_[self.extent[0], inner, self.extent[1]]
-        coarse = replace(self, bar_edges=edges, bars=np.zeros(len(edges)))
-        return replace(coarse, bars=coarse.bars_from(self.share * self.bars.sum()))
-
-    def bars_from(self, support: Array) -> Array:
-        """(bars,) from the (points,) weight at each grid point."""
-        return np.bincount(self.bar_of(self.axis.column), support, self.n_bars)
-
     def centered(self, values: Array) -> Array:
         """(..., points) less their mean over all rows."""
         return np.asarray(values - (values @ self.share)[..., None])
@@ -213,6 +196,7 @@ def _of_numbers(axis: GridAxis, profile: Profile, span: tuple[float, float] | No
         low, high = (profile.values[0], profile.maximum) if is_short else profile.usual_range()
     low, high = span or (low, high)
     edges = _round_bins(kind, low, high, profile.values)
+    edges[0] = np.nextafter(edges[0], -np.inf)  # bars are (low, high], and rows may lie on the end
     view = (float(edges[0]), float(edges[-1]))
     first = min(starts[0], profile.values[0]) if has_rows else starts[0]
     last = max(ends[-1], profile.maximum)

@@ -18,7 +18,7 @@ _FAINT = 'fill="currentColor" fill-opacity=".15"'
 
 def to_svg(chart: Curves, width: int = 320, height: int = 180) -> str:
     """An ``<svg>`` element, with its text in the page's colour. Categories and notes add height."""
-    title = chart.title or chart.ruler.title
+    title = chart.title or chart.ruler.unit[1]
     low, high = chart.y_range()
     pad = 0.06 * (high - low) or 0.05 * abs(high) or 1
     draw = _rows if chart.ruler.kind == "categories" else _lines

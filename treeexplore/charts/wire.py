@@ -49,10 +49,7 @@ def _ruler(ruler: Ruler) -> dict[str, Any]:
         "title": ruler.unit[1],
         "unit": ruler.unit[0],
         "isWhole": kind.is_whole,
-        # The browser knows round numbers, but not the column's calendar.
-        "calendar": [ruler.ticks(*ruler.view, n) for n in (2, 3, 4, 6, 12, 30, 120)]
-        if is_date
-        else None,
+        "calendar": _calendar(ruler) if is_date else None,
         "extent": ruler.extent,
         "dots": ruler.dots(),
         "barEdges": ruler.bar_edges,
@@ -73,13 +70,19 @@ def _ruler(ruler: Ruler) -> dict[str, Any]:
     }
 
 
+def _calendar(ruler: Ruler) -> list[list[tuple[float, str]]]:
+    """Ever finer ticks. The browser knows round numbers, but not the column's calendar."""
+    near = [ruler.ticks(*ruler.view, n) for n in (2, 3, 4, 6, 12, 30, 80, 400)]
+    return [ruler.ticks(*ruler.extent, n) for n in (3, 8)] + near
+
+
 def _curves(chart: Curves) -> dict[str, Any]:
     ruler = chart.ruler
     return {
         "type": "curves",
         "key": chart.key or ruler.title,
         "ruler": ruler.title,
-        "title": chart.title or ruler.title,
+        "title": chart.title or ruler.unit[1],
         "yTitle": chart.y_title,
         "lines": list(map(_line, chart.lines, chart.colours, chart.shifts())),
         "order": chart.order if ruler.kind == "categories" else None,

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 
 from treeexplore.charts.curves import Curves
 from treeexplore.charts.heatmap import Heatmap
@@ -17,11 +17,14 @@ from treeexplore.plot.figures import literal
 from treeexplore.plot.heatmap import draw_heatmap
 from treeexplore.plot.panel import FLOOR, MUTED, Panel, panel_of, points_of
 
+_USUAL_MARGIN = 50  # points that matplotlib leaves for ticks and a label
 _MOST_INSIDE = 4  # lines whose legend fits within the axes
 
 
 def paint(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> None:
     panel = _draw(ax, chart, style)
+    if len(panel.charts) == 1 and not ax.figure.get_layout_engine():
+        _make_room_for_names(ax)
     is_alone = len(panel.charts) == 1  # overlaid curves say in the legend what they are about
     _caption(panel, chart.heading * is_alone, [*panel.remarks, *dict.fromkeys(panel.keys)])
     entries = panel.entries(with_headings=not is_alone)
@@ -33,6 +36,18 @@ def paint(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> None:
         ax.legend(
             *zip(*entries, strict=True), fontsize="small", framealpha=0.8, edgecolor="none", **place
         )
+
+
+def _make_room_for_names(ax: Any) -> None:
+    """No layout will, so the axes give up what their names need beyond the usual margin."""
+    box, usual = ax.bbox.frozen(), _USUAL_MARGIN * ax.figure.dpi / 72
+    left = box.x0 - ax.yaxis.get_tightbbox().x0 - usual if ax.yaxis.get_tightbbox() else 0
+    below = box.y0 - ax.xaxis.get_tightbbox().y0 - 0.7 * usual if ax.xaxis.get_tightbbox() else 0
+    taken = np.clip([left, below], 0, 0.6 * box.size)
+    if taken.max() > 0.3 * usual:
+        smaller = Bbox([box.p0 + taken, box.p1]).transformed(ax.figure.transSubfigure.inverted())
+        ax.set_position(smaller)
+        ax.set_in_layout(True)  # so that a later tight_layout() still moves them
 
 
 def _legend_place(panel: Panel, texts: list[str]) -> dict[str, Any]:

@@ -153,7 +153,7 @@ class Panel:
         width = float(points_of(self.ax)[0])
         if self.is_in_grid and not self.rows:
             columns: int = self.ax.get_gridspec().ncols
-            return float(72 * self.ax.figure.get_figwidth() / columns - 55)
+            return float(72 * self.ax.figure.get_figwidth() / columns - 70)
         return width * (0.75 if self.rows or len(self.handles) > 4 else 1)
 
     def _colours(self, chart: Curves) -> list[str]:
@@ -199,7 +199,7 @@ class RoomyTicks(ticker.Locator):
         axis: Any = self.axis
         low, high = sorted(axis.get_view_interval())
         for n in (8, 5, 3, 2):
-            ticks = ticker.MaxNLocator(n, steps=[1, 2, 5, 10]).tick_values(low, high)
+            ticks = ticker.MaxNLocator(n, steps=[1, 2, 4, 5, 10]).tick_values(low, high)
             letters = max(len(thousands(x, None)) for x in ticks) + 3
             if len(ticks) < 2 or _room(axis, (ticks[1] - ticks[0]) / (high - low)) >= letters:
                 break
