@@ -226,7 +226,7 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   const amount = percent < 0.1 ? "<0.1" : percent.toFixed(Number(percent < 10));
 
   return {
-    notes: beyond ? [`${amount}% of rows beyond the axis`] : [],
+    notes: beyond ? [`${amount}% of ${chart.barsName} beyond the axis`] : [],
     read(px) {
       if (px > right && ruler.missing !== null) {
         return {

@@ -138,16 +138,20 @@ class Curves:
 
     def remarks(self) -> list[str]:
         """What a picture of the ruler's view has to say about itself."""
-        return [*self.ruler.notes, *off_axis(self.ruler, self.distribution), *self.notes]
+        return [
+            *self.ruler.notes,
+            *off_axis(self.ruler, self.distribution, self.bars_name),
+            *self.notes,
+        ]
 
 
 MISSING_WIDTH = 0.05  # of the view, for the strip beside it
 
 
-def off_axis(ruler: Ruler, bars: Array) -> list[str]:
+def off_axis(ruler: Ruler, bars: Array, bars_name: str) -> list[str]:
     if ruler.kind == "categories":
         return []
     edges, (low, high) = ruler.bar_edges, ruler.view
     share = bars[:-1][(edges[1:] <= low) | (edges[:-1] >= high)].sum() / (bars.sum() or 1)
     amount = "<0.1%" if share < 0.001 else f"{share:.{int(share < 0.1)}%}"
-    return [f"{amount} of rows beyond the axis"] * bool(share)
+    return [f"{amount} of {bars_name} beyond the axis"] * bool(share)

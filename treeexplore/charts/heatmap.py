@@ -8,6 +8,7 @@ import numpy as np
 
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import MISSING_WIDTH, off_axis
+from treeexplore.charts.palettes import DIVERGING, SURFACE
 from treeexplore.charts.ruler import CROWD, Ruler
 
 _SQUEEZED = 0.4  # an axis is stretched if nine rows in ten would get less of it than this
@@ -69,6 +70,7 @@ class Heatmap:
     key: str | None = None
     bars_name: str = "rows"  # or "weight"
     heading: str = ""  # which rows it is about, or what it shows
+    is_difference: bool = False  # so zero is in the middle of the colours
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
@@ -82,9 +84,14 @@ class Heatmap:
         """(x's cells, y's cells) the values as they are laid out."""
         return self.values[np.ix_(*(side.cells for side in self.sides))]
 
+    @property
+    def colours(self) -> tuple[str, ...]:
+        return DIVERGING if self.is_difference else SURFACE
+
     def value_range(self) -> tuple[float, float]:
         shown = self.cells[np.ix_(*(np.diff(side.edges) > 0 for side in self.sides))]
         shown = shown[np.isfinite(shown)]
+        shown = np.r_[shown, -shown] if self.is_difference else shown
         return (float(shown.min()), float(shown.max())) if len(shown) else (0.0, 1.0)
 
     def dots(self) -> Array:
@@ -106,7 +113,7 @@ class Heatmap:
             bars = ruler.bars if self.bars is None else self.bars.sum(axis=1 - along)
             own = [note.removesuffix(" joined by lines") for note in ruler.notes]
             own += ["stretched where the rows lie"] * side.is_stretched
-            own += off_axis(ruler, bars)
+            own += off_axis(ruler, bars, self.bars_name)
             remarks += [f"{ruler.title}: {', '.join(own)}"] * bool(own)
         if "points" in (self.x.kind, self.y.kind):
             remarks.append("a cell has the value at its grid point")

@@ -18,6 +18,9 @@ SURFACE = (
     "#fde725",
 )  # fmt: skip
 
+# From below zero to above it, for a difference.
+DIVERGING = ("#0b4f8a", "#5b9fd0", "#f1efec", "#e8975a", "#a33a05")
+
 
 class Colour(NamedTuple):
     light: str  # on a light page

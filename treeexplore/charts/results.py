@@ -106,7 +106,7 @@ def groups_chart(groups: Mapping[str, Result], output: Hashable | None = None) -
     total = None if bars[0] is None else np.sum(np.array(bars), axis=0)
     total = None if total is None or np.allclose(total, ruler.bars, atol=0) else total
     notes = ["estimated from samples of the rows"] * any(line.band is not None for line in lines)
-    chart = Curves(ruler, lines, y_title, total, notes=notes, baseline=_baseline(first))
+    chart = Curves(ruler, lines, y_title, total, notes=notes, baseline=first._baseline)
     return replace(
         chart, bars_name=_bars_name(chart.distribution, sum(line.rows or 0 for line in lines))
     )
@@ -139,14 +139,14 @@ def ale_chart(result: Result, output: Hashable | None = None) -> Curves:
     bars = np.r_[result.support, 0, 0]
     notes = (f"{len(ruler.starts) - 1:,} intervals",)
     ruler = replace(ruler, bar_edges=edges, bars=bars, notes=notes)
-    left_out = getattr(result, "n_left_out", 0)
+    left_out = result.n_left_out
     return Curves(
         ruler,
         _output_lines(result, chosen),
         y_title,
         None if result.where is None else bars,
         _bars_name(bars, result.n_rows),
-        [f"{left_out:,} rows lie between no edges"] * bool(left_out),
+        [f"{left_out:,} rows left out: missing, or beyond the edges"] * bool(left_out),
         heading=_heading(result),
         baseline=0.0,
     )
@@ -181,11 +181,11 @@ def finding_chart(finding: Any) -> Curves | Heatmap:
     """A slice's curve against the one that it departs from; for a pair, their difference."""
     curve, overall = finding.curve, finding.overall
     if len(curve.axes) > 1:
-        title = f"{curve.scale_title}: slice less {describe(overall.where)}"
-        chart = _chart(
-            replace(curve, values=curve.values - overall.values, scale_title=title), finding.output
-        )
-        return replace(chart, heading=finding.sentence, key=finding.title)
+        title = f"slice less {'all rows' if overall.where is None else 'the rows searched'}"
+        gap = replace(curve, values=curve.values - overall.values, scale_title=title)
+        chart = _chart(gap, finding.output)
+        assert isinstance(chart, Heatmap)
+        return replace(chart, heading=finding.sentence, key=finding.title, is_difference=True)
     (k,), y_title = _outputs(curve, finding.output, just_one=True)
     lines = [
         Line("the slice", curve.values[k]),
@@ -264,7 +264,7 @@ def _curves(
     )
     heading = _heading(result)
     return Curves(
-        ruler, lines, y_title, bars, name, notes, heading=heading, baseline=_baseline(result)
+        ruler, lines, y_title, bars, name, notes, heading=heading, baseline=result._baseline
     )
 
 
@@ -311,8 +311,7 @@ def _only_axis(result: Result) -> GridAxis:
 
 def _counted(result: Result, rulers: Sequence[Ruler]) -> Array | None:
     """(bars...) the slice's weight, if the result can still count its rows."""
-    count = getattr(result, "_weight_on", None)
-    counted = count and count([ruler.bar_axis for ruler in rulers])
+    counted = result._weight_on([ruler.bar_axis for ruler in rulers])
     if counted is None:
         return None
     return np.pad(counted, [(0, r.n_bars - n) for r, n in zip(rulers, counted.shape, strict=True)])
@@ -324,10 +323,6 @@ def _bars_name(bars: Array, n_rows: float = np.inf) -> str:
 
 def _heading(result: Result) -> str:
     return f"{describe(result.where)} ({result.n_rows:,})"
-
-
-def _baseline(result: Result) -> float | None:
-    return getattr(result, "_baseline", None)
 
 
 def _error_band(result: Result, k: int) -> tuple[Array, Array] | None:

@@ -9,7 +9,7 @@ import numpy as np
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import Curves, Line
 from treeexplore.charts.heatmap import Heatmap, Side
-from treeexplore.charts.palettes import REFERENCE, SURFACE, Colour, line_colour
+from treeexplore.charts.palettes import REFERENCE, Colour, line_colour
 from treeexplore.charts.ruler import Ruler
 from treeexplore.scripts import packed
 
@@ -116,7 +116,7 @@ def _heatmap(chart: Heatmap) -> dict[str, Any]:
         "sides": chart.sides,
         "values": chart.cells.ravel(),
         "range": chart.value_range(),
-        "colours": SURFACE,
+        "colours": chart.colours,
         "dots": chart.dots().T,
         "barsName": chart.bars_name,
         "notes": chart.remarks(),

@@ -4,12 +4,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
 
 from treeexplore.arrays import Array
 from treeexplore.charts.heatmap import Heatmap, Side
 from treeexplore.plot.curves import name_categories
 from treeexplore.plot.figures import literal
-from treeexplore.plot.panel import placed, points_of, thousands
+from treeexplore.plot.panel import fitted, placed, points_of, thousands
 
 
 def draw_heatmap(ax: Any, chart: Heatmap, style: dict[str, Any]) -> list[str]:
@@ -17,12 +18,13 @@ def draw_heatmap(ax: Any, chart: Heatmap, style: dict[str, Any]) -> list[str]:
     style, notes = dict(style), []
     title = style.pop("label", chart.title)
     low, high = chart.value_range()
-    usual = {"cmap": "viridis", "rasterized": True}  # vector cells show seams in a PDF
+    ramp = LinearSegmentedColormap.from_list("treeexplore", chart.colours)
+    usual: dict[str, Any] = {"cmap": ramp, "rasterized": True}  # vector cells show seams in a PDF
     usual |= {} if "norm" in style else {"vmin": low, "vmax": high}
     edges = [placed(side.ruler, side.edges) for side in chart.sides]
     mesh = ax.pcolormesh(*edges, chart.cells.T, **usual | style)
     key = ax.figure.colorbar(mesh, ax=ax, format=thousands if max(-low, high) >= 1e4 else None)
-    key.set_label(literal(title))
+    key.set_label(fitted(literal(title), points_of(ax)[1], key.ax.yaxis.label))
     key.outline.set_visible(False)
 
     x, y, weight = chart.dots().T

@@ -17,13 +17,15 @@ from treeexplore.plot.figures import literal
 from treeexplore.plot.heatmap import draw_heatmap
 from treeexplore.plot.panel import FLOOR, MUTED, Panel, panel_of, points_of
 
-_USUAL_MARGIN = 50  # points that matplotlib leaves for ticks and a label
+_USUAL_MARGIN = 42  # points that matplotlib leaves for ticks and a label
 _MOST_INSIDE = 4  # lines whose legend fits within the axes
 
 
 def paint(ax: Any, chart: Curves | Heatmap, style: dict[str, Any]) -> None:
     panel = _draw(ax, chart, style)
-    if len(panel.charts) == 1 and not ax.figure.get_layout_engine():
+    rulers = [chart.ruler] if isinstance(chart, Curves) else [chart.x, chart.y]
+    has_names = any(ruler.kind == "categories" for ruler in rulers)
+    if has_names and len(panel.charts) == 1 and not ax.figure.get_layout_engine():
         _make_room_for_names(ax)
     is_alone = len(panel.charts) == 1  # overlaid curves say in the legend what they are about
     _caption(panel, chart.heading * is_alone, [*panel.remarks, *dict.fromkeys(panel.keys)])

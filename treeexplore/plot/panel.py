@@ -143,10 +143,8 @@ class Panel:
         """Title an axis with all that it shows, unless the caller has titled it."""
         before, now = (literal(" / ".join(dict.fromkeys(some))) for some in (titles[:-1], titles))
         if axis.get_label_text().replace("\n", " ") in ("", before):
-            room = points_of(self.ax)[int(axis.axis_name == "y")] / (
-                0.55 * axis.label.get_fontsize()
-            )
-            axis.set_label_text(textwrap.fill(now, max(30, int(room)), break_long_words=False))
+            room = points_of(self.ax)[int(axis.axis_name == "y")]
+            axis.set_label_text(fitted(now, room, axis.label))
 
     def text_width(self) -> float:
         """In points, for a title, allowing for the room that names and a legend will take."""
@@ -175,6 +173,12 @@ def panel_of(ax: Any) -> Panel:
 def points_of(ax: Any) -> Array:
     """The width and height of the axes, in points."""
     return np.asarray(ax.bbox.size * 72 / ax.figure.dpi)
+
+
+def fitted(text: str, room: float, label: Any) -> str:
+    """Wrapped to a length in points, in the label's font."""
+    letters = int(room / (0.55 * label.get_fontsize()))
+    return textwrap.fill(text, max(30, letters), break_long_words=False, break_on_hyphens=False)
 
 
 def _kind(ruler: Ruler) -> str:
