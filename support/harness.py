@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 from uuid import uuid4
 
@@ -39,8 +38,14 @@ def new_page(browser, width=1400, height=1500, **options):
     """A page that records script errors, and requests that leave this machine."""
     page = browser.new_page(viewport={"width": width, "height": height}, **options)
     page.set_default_timeout(TIMEOUT)
-    page.errors, page.outside = [], []
-    page.on("pageerror", lambda error: page.errors.append(f"{error} {error.stack}"))
+    page.errors, page.late_modules, page.outside = [], [], []
+
+    def record(error):
+        # anywidget complains of a module that loads slowly, which connection.js makes harmless.
+        is_late = "[anywidget] Failed to initialize model" in str(error)
+        (page.late_modules if is_late else page.errors).append(f"{error} {error.stack}")
+
+    page.on("pageerror", record)
     local = re.compile(r"(http://127\.0\.0\.1|file:|data:|blob:)")
     page.on("request", lambda r: local.match(r.url) or page.outside.append(r.url))
     return page
@@ -67,13 +72,15 @@ def listening(command, folder, port_prefix="--port="):
     with running(
         [*command, f"{port_prefix}{port}"], cwd=folder, env=environment, **quiet
     ) as server:
-        while True:
-            assert server.poll() is None, "the server did not start"
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
+        while not _accepts(port):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                raise RuntimeError(f"The server ended with status {server.wait(0.1)}.")
         yield f"http://127.0.0.1:{port}"
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Lab:
@@ -108,6 +115,19 @@ class Lab:
         page.evaluate("jupyterapp.shell.collapseLeft()")
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         return page
+
+
+def run_cell(page, index):
+    """Run one cell of the open notebook again, and wait for it."""
+    page.evaluate(
+        """async (index) => {
+            const notebook = jupyterapp.shell.currentWidget.content;
+            notebook.activeCellIndex = index;
+            notebook.deselectAll();
+            await jupyterapp.commands.execute("notebook:run-cell");
+        }""",
+        index,
+    )
 
 
 def write_notebook(path, *cells):
@@ -148,13 +168,13 @@ def served(*arguments):
         yield re.search(r"http://\S+", process.stdout.readline()).group(), process
 
 
-def drag(page, target, start, end, *, release=True):
+def drag(page, target, start, end, *, release=True, steps=8):
     """Across an element, between two fractions of its width."""
     target.scroll_into_view_if_needed()
     box = target.bounding_box()
     y = box["y"] + box["height"] / 2
     page.mouse.move(box["x"] + start * box["width"], y)
     page.mouse.down()
-    page.mouse.move(box["x"] + end * box["width"], y, steps=8)
+    page.mouse.move(box["x"] + end * box["width"], y, steps=steps)
     if release:
         page.mouse.up()

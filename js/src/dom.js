@@ -78,13 +78,6 @@ export function painter(node, draw) {
   return { request, stop };
 }
 
-/** Keeps the trait `is_open` true while the node is laid out. @param {Mount} mount */
-export function reportOpen({ model, el }) {
-  const observer = new ResizeObserver(() => save(model, "is_open", el.clientWidth > 0));
-  observer.observe(el);
-  return () => observer.disconnect();
-}
-
 /** @param {HTMLElement} node @returns {Theme} */
 export function readTheme(node) {
   const style = getComputedStyle(node);

@@ -8,11 +8,3 @@ export function swatches(entries) {
     return element("span", {}, swatch, name);
   });
 }
-
-/** @param {import("./dom.js").Mount} mount */
-export function renderLegend({ model, el }) {
-  el.classList.add("treeexplore", "treeexplore-legend");
-  const show = () => el.replaceChildren(...swatches(model.get("entries")));
-  model.on("change:entries", show);
-  show();
-}

@@ -1,17 +1,22 @@
-import { element, reportOpen } from "./dom.js";
-import { clickableTable } from "./table.js";
+// The leading patterns, each a small picture under a sentence.
+import { button } from "./dom.js";
+import { note, panel, setText } from "./panel.js";
 
-/** @param {import("./dom.js").Mount} mount */
-export function renderPatterns({ model, el }) {
-  el.classList.add("treeexplore", "treeexplore-patterns");
-  const show = () => {
-    const data = model.get("table");
-    el.replaceChildren(
-      element("div", { className: "treeexplore-note" }, data.note ?? "Searching…"),
+export default panel("patterns", ({ el, ask, follow, charts }) => {
+  const remarks = note();
+  /** @type {Record<string, string>} */
+  let sentences = {};
+  el.classList.add("treeexplore-patterns");
+  el.append(remarks);
+  follow((content) => {
+    sentences = content.sentences ?? {};
+    setText(remarks, content.note);
+  });
+  const open = (/** @type {string} */ key) => ask("open", { place: Number(key) });
+  const heading = (/** @type {string} */ key) =>
+    Object.assign(
+      button(sentences[key], () => open(key)),
+      { className: "treeexplore-sentence" },
     );
-    if (data.rows?.length) el.append(clickableTable(data, (row) => model.send({ row })));
-  };
-  model.on("change:table", show);
-  show();
-  return reportOpen({ model, el });
-}
+  charts({ size: "small", height: 250, onpick: open, heading });
+});

@@ -3,13 +3,13 @@ import { element } from "./dom.js";
 
 /**
  * A table whose rows can be clicked, or entered from the keyboard.
- * @param {{headers: string[], rows: (string | number)[][]}} data @param {(row: number) => void} open
+ * @param {{headers: string[], rows: (string | number | Node)[][]}} data @param {(row: number) => void} open
  */
 export function clickableTable({ headers, rows }, open) {
   const align = (/** @type {unknown} */ value) => ({
     className: typeof value === "number" ? "number" : "",
   });
-  const text = (/** @type {string | number} */ value) =>
+  const text = (/** @type {string | number | Node} */ value) =>
     typeof value !== "number"
       ? value
       : Number.isInteger(value)

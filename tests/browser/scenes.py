@@ -1,15 +1,15 @@
-"""The model that the browser tests look at, and ways to compare the screen with the API."""
+"""The model that the browser tests look at, and ways to compare the screen with its predict."""
 
-import re
 from functools import cache
 
 import numpy as np
+import pandas as pd
 from lightgbm import LGBMClassifier
 from playwright.sync_api import expect
 
-import treeexplore as te
+from support.harness import drag
 from tests.data import people
-from tests.oracle import assert_exact
+from tests.oracle import per_row, response
 
 HOSTILE = '<img src=x onerror="window.pwned=1"></script>'
 
@@ -23,52 +23,74 @@ def fitted():
     return LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1).fit(X, y > 1), X
 
 
+def rows_of(where):
+    """The slice, by pandas alone."""
+    X = fitted()[1]
+    if not isinstance(where, dict):
+        return X if where is None else X[where]
+    for name, condition in where.items():
+        if isinstance(condition, tuple):
+            X = X[X[name].between(*condition)]
+        else:
+            X = X[X[name].isin(condition) | (X[name].isna() & (None in condition))]
+    return X
+
+
 def expect_rows(page, where):
-    model, X = fitted()
-    n_rows = te.Explorer(model, X).dependence("age", where=where, grid=1).n_rows
-    expect(page.locator(".treeexplore-status")).to_have_text(f"{n_rows:,} of {len(X):,} rows")
+    text = f"{len(rows_of(where)):,} of {len(fitted()[1]):,} rows"
+    expect(page.locator(".treeexplore-status")).to_have_text(text)
 
 
-def check_overview(page, where, grid=64):
-    """Once the status gives the slice's size, the canvas holds the API's curves."""
-    expect_rows(page, where)
+def next_frame(page):
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    drawn = page.locator(".treeexplore-overview canvas").evaluate("(canvas) => canvas.curves")
-    expected = te.Explorer(*fitted()).dependences(where=where, grid=grid)
-    assert set(drawn) == set(expected)
-    for feature, result in expected.items():
-        assert_exact(drawn[feature], result.values[0])
 
 
-def check_focused_curve(page, feature, where, output="response"):
-    """The heights of the SVG path, read off against the axis's own ticks, are the API's values."""
-    figure = page.locator(".treeexplore-curve").filter(has_text=feature).first
-    page.wait_for_timeout(300)  # bqplot moves its ticks in a transition
-    expected = (
-        te.Explorer(*fitted()).dependence(feature, where=where, grid=64, output=output).values[0]
-    )
-    ticks = (
-        figure.locator(".axis", has_text=re.compile("probability|raw"))
-        .locator(".tick")
-        .evaluate_all(
-            "(ticks) => ticks.map((t) => [t.transform.baseVal[0].matrix.f,"
-            " Number(t.textContent.replace('−', '-'))])"
+def check_painted(page, where, within="body", predict=response):
+    """Every curve that is painted is the model's own answer, at x values that no grid holds."""
+    (model, X), rows, rng = fitted(), rows_of(where), np.random.default_rng(0)
+    expect_rows(page, where)
+    expect(page.locator(f"{within} .treeexplore-chart canvas[data-painted]").first).to_be_visible()
+    next_frame(page)
+    expected = {}
+    for chart in page.locator(f"{within} .treeexplore-chart:visible").all():
+        name = chart.get_attribute("data-key")
+        if name not in expected:
+            if isinstance(X[name].dtype, pd.CategoricalDtype):
+                points = list(X[name].cat.categories)
+            else:
+                points = rng.uniform(*X[name].quantile([0.01, 0.99]), 12).tolist()
+                points += [np.nan] * int(X[name].hasnans)
+            curves = per_row(lambda rows: predict(model, rows), rows, [name], [points])
+            expected[name] = ["missing" if x != x else x for x in points], curves[0].mean(axis=0)
+        places, values = expected[name]
+        painted = chart.locator("canvas").evaluate(
+            """(canvas, places) => {
+                const {name} = canvas.chart.lines.find(({role}) => role === "main");
+                return places.map((x) => canvas.paintedAt(x)[name]);
+            }""",
+            places,
         )
-    )
-    path = figure.locator("path.line").last.get_attribute("d")
-    heights = np.array(re.findall(r",(-?[\d.]+)", path), dtype=float)[::2]
-    to_pixels = np.polyfit(*np.transpose(ticks)[::-1], 1)
-    np.testing.assert_allclose(heights, np.polyval(to_pixels, expected), atol=1)
+        np.testing.assert_allclose(painted, values, atol=1e-7, err_msg=name)
 
 
 def card(page, name):
-    return page.locator(".treeexplore-card").filter(
-        has=page.locator(".widget-label", has_text=name)
-    )
+    return page.locator(".treeexplore-card").filter(has=page.locator(f'[data-column="{name}"]'))
 
 
 def bounds(page, name):
     """The interval in a column's chip."""
-    chip = page.locator(".treeexplore-chip", has_text=name).get_attribute("title")
-    low, high = re.fullmatch(rf"(\S+) ≤ {name} ≤ (\S+)", chip).groups()
+    chip = page.locator(".treeexplore-chip", has_text=f"≤ {name} ≤").get_attribute("title")
+    low, _, high = chip.split(" ≤ ")
     return float(low), float(high)
+
+
+def brush(page, name, start, end, *, release=True):
+    """Drag between two fractions of a histogram, and give the bounds once the kernel has them."""
+    overlay = card(page, name).locator(".treeexplore-brush .overlay")
+    # One long step, so that the first interval to reach a chip is also the last.
+    drag(page, overlay, start, end, release=release, steps=1)
+    return bounds(page, name)
+
+
+def click_label(page, column, label):
+    card(page, column).locator(".treeexplore-labels button", has_text=label).click()

@@ -2,13 +2,15 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from treeexplore import work
+
+Value = TypeVar("Value")
 
 CACHE_BYTES = 384 << 20
 
@@ -21,6 +23,10 @@ class Job:
     keys: tuple[Hashable, ...]
     run: Callable[[], Sequence[Any]]
     priority: int = 0  # 0: the curves on screen; 1: the rest of the screen; 2: what may come next
+
+
+def at_priority(priority: int, jobs: Iterable[Job]) -> Iterator[Job]:
+    return (replace(job, priority=priority) for job in jobs)
 
 
 class Cache:
@@ -43,6 +49,13 @@ class Cache:
         while self.n_bytes > self.budget and len(self._entries) > 1:
             self.n_bytes -= self._entries.popitem(last=False)[1][1]
 
+    def keep(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """The value, computed at once if it is missing. For what is too quick to be a job."""
+        value: Value | None = self.get(key)
+        if value is None:
+            self.put(key, value := compute())
+        return value
+
     def clear(self) -> None:
         self._entries.clear()
         self.n_bytes = 0
@@ -58,30 +71,35 @@ class Worker:
         wanted: Callable[[], list[Job]],
         changed: Callable[[], None],
         progressed: Callable[[], None],
+        n_jobs: int | None,
     ) -> None:
         self.lock = threading.Condition()
         self.running: Job | None = None
         self.progress = 0.0
         self.failures: dict[Hashable, Exception] = {}
-        self._cache, self._wanted = cache, wanted
+        self._cache, self._wanted, self._n_jobs = cache, wanted, n_jobs
         self._changed, self._progressed = changed, progressed
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
-        self._closed = False
+        self._closed = self._resting = False
 
     def pending(self) -> list[Job]:
-        return [] if self._closed else [j for j in self._wanted() if j.keys[0] not in self.failures]
+        if self._closed or self._resting:
+            return []
+        return [job for job in self._wanted() if job.keys[0] not in self.failures]
 
     def poke(self) -> None:
         """Call when what is wanted may have changed."""
         with self.lock:
+            self._resting = False
             jobs = self.pending()
             if self.running is not None:
                 own = [job for job in jobs if not set(job.keys).isdisjoint(self.running.keys)]
                 if not own or jobs[0].priority < own[0].priority:
                     self._stop.set()
             if jobs and self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="treeexplore", daemon=True)
+                run = work.with_settings(self._work)
+                self._thread = threading.Thread(target=run, name="treeexplore", daemon=True)
                 self._thread.start()
             self.lock.notify_all()
 
@@ -92,8 +110,13 @@ class Worker:
                 self.lock.wait(0.2)
 
     def close(self) -> None:
+        self._closed = True
+        self.rest()
+
+    def rest(self) -> None:
+        """End the thread, until the next ``poke``."""
         with self.lock:
-            self._closed, thread = True, self._thread
+            self._resting, thread = True, self._thread
             self._stop.set()
         if thread is not None and thread is not threading.current_thread():
             thread.join()
@@ -101,7 +124,7 @@ class Worker:
     def _work(self) -> None:
         while job := self._next():
             try:
-                with work.supervised(self._advance, self._stop):
+                with work.supervised(self._advance, self._stop), work.limited_to(self._n_jobs):
                     values = job.run()
                 with self.lock:
                     for key, value in zip(job.keys, values, strict=True):
@@ -118,7 +141,7 @@ class Worker:
             self._stop = threading.Event()
             if self.running is None:
                 self._thread = None
-            if not self._closed:
+            if not (self._closed or self._resting):
                 self._changed()
             self.lock.notify_all()
             return self.running

@@ -12,7 +12,7 @@ from treeexplore.arrays import Array
 from treeexplore.data.column import is_gap
 from treeexplore.data.slices import Where, condition_mask, named_values, slice_mask
 from treeexplore.data.table import Table
-from treeexplore.data.wording import describe_condition
+from treeexplore.data.wording import all_of, describe_condition
 
 Condition = tuple[Any, Any] | frozenset[Any]
 
@@ -72,6 +72,10 @@ class Selection:
         titles = [describe_condition(*entry) for entry in self.conditions.items()]
         return titles if self.mask is None else [*titles, self.mask.title]
 
+    @property
+    def title(self) -> str:
+        return all_of(self.titles())
+
 
 EVERYTHING = Selection()
 
@@ -79,8 +83,11 @@ EVERYTHING = Selection()
 class Slicer:
     """Masks of selections. A brush move changes one condition, so the others' masks are kept."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, weights: Array | None) -> None:
+        self.table, self._weights = table, weights
+        self.n_rows = lru_cache(maxsize=12)(self._n_rows)
+        self.has_weight = lru_cache(maxsize=12)(self._has_weight)
+        self.rows = lru_cache(maxsize=3)(self._rows)
         self._condition = lru_cache(maxsize=12)(self._condition_mask)
         self.mask = lru_cache(maxsize=12)(self._mask)
 
@@ -89,9 +96,29 @@ class Slicer:
             return self.mask(selection).copy()
         return {n: c if isinstance(c, tuple) else list(c) for n, c in selection.conditions.items()}
 
+    def weights(self, selection: Selection, rows: Array | slice = slice(None)) -> Array:
+        """(rows,) the weight of all rows, or of these, with 0 outside the slice."""
+        inside = self.mask(selection)[rows]
+        return np.asarray(inside * (1.0 if self._weights is None else self._weights[rows]))
+
+    def totals(self, selection: Selection, cell: Array, n_cells: int) -> Array:
+        """(cells,) the slice's weight in each, from the (rows,) cell of every row."""
+        rows = self.rows(selection)
+        weights = None if self._weights is None else self._weights.take(rows)
+        return np.bincount(cell.take(rows), weights, n_cells)
+
     def clear(self) -> None:
-        self._condition.cache_clear()
-        self.mask.cache_clear()
+        for cached in (self._condition, self.mask, self.rows):
+            cached.cache_clear()
+
+    def _rows(self, selection: Selection) -> Array:
+        return np.flatnonzero(self.mask(selection))
+
+    def _n_rows(self, selection: Selection) -> int:
+        return int(np.count_nonzero(self.mask(selection)))
+
+    def _has_weight(self, selection: Selection) -> bool:
+        return bool(self.mask(selection).any(where=self._weights is None or self._weights > 0))
 
     def _condition_mask(self, name: Hashable, condition: Condition) -> Array:
         return condition_mask(self.table.column(self.table.position(name)), condition)

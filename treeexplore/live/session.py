@@ -1,56 +1,35 @@
 """The state that a dashboard's panels share, and the order in which its gaps are filled."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, wraps
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import wraps
 from typing import Any, Protocol
 
 import numpy as np
 
+from treeexplore.analyses.descriptions import to_dependence
 from treeexplore.analyses.results import Dependence
-from treeexplore.analyses.study import Study, empty_slice, scale_title, to_dependence
+from treeexplore.analyses.slicing import empty_slice
+from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import LocalSource
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, TreeExploreError
-from treeexplore.live.curves import Curve, Curves, Scale, at_priority
-from treeexplore.live.geometry import geometry
-from treeexplore.live.histograms import Histogram
-from treeexplore.live.jobs import Cache, Job, Worker
+from treeexplore.live.brushes import Brushes
+from treeexplore.live.curves import ExactCurves
+from treeexplore.live.distributions import Distributions
+from treeexplore.live.estimates import Estimates
+from treeexplore.live.features import Features
+from treeexplore.live.jobs import Cache, Job, Worker, at_priority
+from treeexplore.live.models import Model
 from treeexplore.live.selection import EVERYTHING, Selection, Slicer
-from treeexplore.model.forest import Output
+from treeexplore.live.view import View
 from treeexplore.trace.members import Member
 
 N_FOCUSED = 4
 N_IN_OVERVIEW = 24
-
-
-@dataclass(frozen=True)
-class View:
-    """Everything that the user has chosen."""
-
-    selection: Selection = EVERYTHING
-    dragging: Hashable = None  # the column whose brush is held
-    pinned: Selection | None = None
-    split_by: Hashable = None
-    focused: tuple[int, ...] = ()
-    listed: tuple[int, ...] = ()  # the overview's current page
-    highlighted: int | None = None
-    output: Output = "response"
-    label: int = 0  # which of the model's outputs
-    centered: bool = False
-    spread: bool = False
-    ice: bool = False
-    shared_y: bool = True
-
-    @property
-    def scale(self) -> Scale:
-        return Scale(self.output, self.spread)
-
-    @property
-    def on_screen(self) -> list[int]:
-        return list(dict.fromkeys(self.focused + self.listed))
 
 
 class Panel(Protocol):
@@ -62,29 +41,41 @@ class Panel(Protocol):
 
 
 class Session:
-    def __init__(self, study: Study, **view: Any) -> None:
-        if not isinstance(study.source, LocalSource):
+    """Where there are several models, whatever is not a curve of the slice is about the first."""
+
+    def __init__(self, studies: Mapping[Any, Study]) -> None:
+        self.study = next(iter(studies.values()))
+        if not isinstance(self.study.source, LocalSource):
             raise InputError(
                 "The dashboard needs its rows in memory. Pass X.compute(), or a sample of X."
             )
-        self.study, self.part = study, study.source.head
-        self.table, self.cache = self.part.table, Cache()
-        self.slicer = Slicer(self.table)
-        self.curves = Curves(study, self.slicer, self.cache)
+        self.part = self.study.source.head
+        self.table, self.cache, self.brushes = self.part.table, Cache(), Brushes()
+        self.slicer = Slicer(self.table, self.part.weights)
+        self.distributions = Distributions(self.slicer, self.brushes, self.cache)
+        self.features = Features(list(studies.values()))
+        self.models = [
+            Model(name, study, place, self.features, self.cache.budget // len(studies))
+            for place, (name, study) in enumerate(studies.items())
+        ]
+        self.exact = {m: ExactCurves(m, self.slicer, self.brushes, self.cache) for m in self.models}
+        self.estimates = {m: Estimates(m, self.slicer, self.cache) for m in self.models}
+        self.members = [
+            Member(name, study.evaluator, study.source)
+            for name, study in studies.items()
+            if isinstance(study.evaluator, Shortcircuit)
+        ]
+        self.by_importance = self.study.feature_order
+        top = tuple(self.features.order)
+        self.view = View(focused=top[:N_FOCUSED], listed=top[:N_IN_OVERVIEW])
+
         self.panels: list[Panel] = []
         self.status: Panel | None = None  # refreshed last, since it vouches for the others
+        self.as_one_message: Callable[[], AbstractContextManager[Any]] = nullcontext
         self.error = ""
-        self.worker = Worker(self.cache, self._wanted, self._refresh, self._show_status)
-        self.geometry = cache(lambda feature: geometry(self.curves.axis(feature)))
-
-        evaluator = study.evaluator
-        self.member = (
-            Member(0, evaluator, study.source) if isinstance(evaluator, Shortcircuit) else None
+        self.worker = Worker(
+            self.cache, self._wanted, self._refresh, self._show_status, self.study.n_jobs
         )
-        self.members = [] if self.member is None else [self.member]
-        self.by_importance = study.feature_order
-        top = tuple(self.by_importance)
-        self.view = View(**{"focused": top[:N_FOCUSED], "listed": top[:N_IN_OVERVIEW], **view})
 
     def update(self, **changes: Any) -> None:
         with self.worker.lock:
@@ -93,14 +84,15 @@ class Session:
             self._refresh()
             self.worker.poke()
 
-    def select(self, where: Where) -> None:
+    def selection_of(self, where: Where) -> Selection:
         self.study.check_where(where)
-        self.update(selection=Selection.of(self.table, where), dragging=None)
+        return Selection.of(self.table, where)
 
-    def focus(self, feature: int) -> None:
-        others = (f for f in self.view.focused if f != feature)
-        focused = self.view.focused if feature in self.view.focused else (feature, *others)
-        self.update(focused=focused[: max(len(self.view.focused), 1)], highlighted=feature)
+    def focus(self, feature: int, **changes: Any) -> None:
+        """Make it the first large curve, unless it is one already."""
+        focused = self.view.focused
+        focused = focused if feature in focused else (feature, *focused[:-1])
+        self.update(focused=focused, highlighted=feature, **changes)
 
     def guard(self, callback: Callable[..., Any]) -> Callable[..., None]:
         """A callback whose errors appear in the widget, since nobody would see them raised."""
@@ -116,80 +108,89 @@ class Session:
 
         return guarded
 
-    def histogram(self, name: Hashable) -> Histogram:
-        return Histogram(self.table, self.study.profile(name))
-
     @property
     def rows(self) -> Array:
         """(rows,) the mask of the current slice."""
         return self.slicer.mask(self.view.selection)
 
-    def has_weight(self, selection: Selection) -> bool:
-        mask = self.slicer.mask(selection)
-        return bool(mask.any() and (self.part.weights is None or self.part.weights[mask].any()))
-
     @property
     def is_exact(self) -> bool:
-        """Whether every curve on screen is the exact one for the current slice."""
+        """Whether every dependence on screen is the exact one for the current slice."""
         view = self.view
-        return not self.has_weight(view.selection) or all(
-            self.curves.is_exact(feature, view.selection, view.scale) for feature in view.on_screen
+        return not self.slicer.has_weight(view.selection) or not any(
+            exact.missing(view.on_screen, view.selection, view.output)
+            for exact in self.exact.values()
         )
 
     @property
     def y_title(self) -> str:
-        evaluator = self.study.evaluator
-        title = scale_title(evaluator, self.view.output)
-        if len(evaluator.outputs) > 1:
-            title += f": {evaluator.outputs[self.view.label]}"
-        return title + ", centred" * self.view.centered
+        title = self.study.scale_title(self.view.output)
+        outputs = self.study.evaluator.outputs_on(self.view.output)
+        return f"{title}: {outputs[self.view.label]}" if len(outputs) > 1 else title
 
-    def curve(self, feature: int, selection: Selection) -> Curve | None:
-        """Only the current slice may be a preview, since only that is labelled as one."""
-        curve = self.curves.look_up(feature, selection, self.view.scale)
-        return curve if curve and (curve.is_exact or selection == self.view.selection) else None
+    def wait_until_exact(self, seconds: float | None = None) -> None:
+        """Or until no work is left that could make it so."""
+        with self.worker.lock:
+            self.worker.poke()
+            self.worker.lock.wait_for(
+                lambda: self.is_exact or all(job.priority for job in self.worker.pending()), seconds
+            )
 
-    def displayed(self, feature: int, values: Array) -> Array:
-        """(..., points) from (outputs, ..., points): the chosen output, centred if asked."""
-        values = values[self.view.label]
-        return self.geometry(feature).centered(values) if self.view.centered else values
-
-    def dependences(self) -> dict[Hashable, Dependence]:
-        """The curves on screen, once they are exact."""
+    def dependences(self) -> dict[Hashable, dict[Hashable, Dependence]]:
+        """The curves on screen, once they are exact: by feature, then by model."""
         with self.worker.lock:
             self.view = replace(self.view, dragging=None)
-            self.worker.poke()
-            while not self.is_exact and any(job.priority == 0 for job in self.worker.pending()):
-                self.worker.lock.wait(0.2)
+            self.wait_until_exact()
             view, where = self.view, self.slicer.where(self.view.selection)
-            n_rows = np.array([np.count_nonzero(self.rows)])
-            if not self.has_weight(view.selection):
+            n_rows = np.array([self.slicer.n_rows(view.selection)])
+            if not self.slicer.has_weight(view.selection):
                 raise empty_slice(where, has_rows=n_rows[0])
             if not self.is_exact:
                 raise next(
                     reversed(self.worker.failures.values()), InputError("The dashboard is closed.")
                 )
-            request, found = self.curves.request(view.on_screen, view.scale), {}
-            for feature in view.on_screen:
-                curve = self.curve(feature, view.selection)
-                assert curve is not None
-                found[self.study.binding.types[feature].name] = to_dependence(
-                    self.study.evaluator, request, (feature,), curve.moments, n_rows, where
+
+            def result(model: Model, feature: int) -> Dependence:
+                moments = self.exact[model].look_up(feature, view.selection, view.output)
+                assert moments is not None
+                request = model.request([feature], view.output)
+                (summary,) = request.summaries
+                return to_dependence(
+                    model.evaluator,
+                    request,
+                    summary,
+                    moments,
+                    n_rows,
+                    where,
+                    target=self.study.target,
                 )
-            return found
+
+            return {
+                self.features.names[f]: {m.name: result(m, f) for m in self.models if f in m.own}
+                for f in view.on_screen
+            }
+
+    def rest(self) -> None:
+        """Stop the work and free the caches. The next update starts afresh."""
+        self.worker.rest()
+        with self.worker.lock:
+            self.cache.clear()
+            self.slicer.clear()
+            for model in self.models:
+                model.part.codes.clear()
+                self.estimates[model].clear()
 
     def close(self) -> None:
         self.worker.close()
         self.panels, self.status = [], None
-        self.part.codes.clear()
-        self.curves.histograms.clear()
-        self.cache.clear()
-        self.slicer.clear()
+        self.brushes.histograms.clear()
+        self.rest()
 
     def _refresh(self) -> None:
-        for panel in self.panels:
-            self.guard(panel.refresh)()
-        self._show_status()
+        with self.as_one_message():
+            for panel in self.panels:
+                self.guard(panel.refresh)()
+            self._show_status()
 
     def _show_status(self) -> None:
         if self.status is not None:
@@ -200,24 +201,42 @@ class Session:
 
     def _jobs(self) -> Iterator[Job]:
         """Most pressing first."""
-        view, curves = self.view, self.curves
-        features, selection, scale = view.on_screen, view.selection, view.scale
-        waiting = [f for f in features if not curves.is_exact(f, selection, scale)]
-        if view.dragging is not None:  # a direct pass would be stale before it ended
-            yield from curves.preview_jobs(waiting, scale)
-            yield from curves.brush_jobs(waiting, selection, scale, view.dragging)
-        elif self.has_weight(selection):
-            if curves.is_worth_a_preview(int(np.count_nonzero(self.rows)), scale):
-                yield from curves.preview_jobs(waiting, scale)
-            yield from curves.exact_jobs(features, selection, scale)
-        if view.pinned is not None and self.has_weight(view.pinned):
-            yield from curves.exact_jobs(list(view.focused), view.pinned, scale)
-        yield from at_priority(1, curves.exact_jobs(features, EVERYTHING, scale))
+        view = self.view
+        features, selection, output = view.on_screen, view.selection, view.output
+        waiting = {m: self.exact[m].missing(features, selection, output) for m in self.models}
+        first = self.exact[self.models[0]]
+        rulers = list(map(self.features.ruler, features))
+        if view.dragging is not None:  # any other work would be stale before it ended
+            for model in self.models:
+                yield from self.estimates[model].sample_jobs(waiting[model], features, output)
+            yield from self.distributions.jobs(rulers, selection, only=view.dragging)
+            for model in filter(waiting.get, self.models):
+                yield from self.exact[model].brush_jobs(
+                    features, selection, output, among=waiting[model], only=view.dragging
+                )
+        elif self.slicer.has_weight(selection):
+            stages = (
+                self.estimates[m].stage_jobs(waiting[m], selection, output) for m in self.models
+            )
+            yield from (job for jobs in stages for job in jobs)
+            for exact in self.exact.values():
+                yield from exact.jobs(features, selection, output)
+        if view.pinned is not None and self.slicer.has_weight(view.pinned):
+            yield from at_priority(1, first.jobs(view.focused, view.pinned, output))
+        yield from at_priority(1, first.jobs(features, EVERYTHING, output))
         for panel in self.panels:
             yield from panel.jobs()
-        yield from at_priority(2, curves.preview_jobs(features, scale))
-        if self.member is not None:  # too dear without a node table, until a brush asks
-            yield from at_priority(2, curves.brush_jobs(features, selection, scale))
+        if view.dragging is None:
+            yield from at_priority(2, self._preparations(features, selection))
+            yield from at_priority(2, self.distributions.jobs(rulers, selection))
+
+    def _preparations(self, features: list[int], selection: Selection) -> Iterator[Job]:
+        output = self.view.output
+        for model, exact in self.exact.items():
+            unkept = [f for f in model.among(features) if exact.of_every_row(f, output) is None]
+            yield from self.estimates[model].sample_jobs(unkept, features, output)
+            if model.evaluator.forest is not None:  # otherwise too dear, until a brush asks
+                yield from exact.brush_jobs(features, selection, output)
 
 
 def error_text(error: Exception) -> str:

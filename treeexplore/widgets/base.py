@@ -6,18 +6,13 @@ from typing import Any
 from uuid import uuid4
 
 import anywidget
-import bqplot
 import ipywidgets
 import numpy as np
 import traitlets
 
-from treeexplore.charts.ticks import round_step
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session
 from treeexplore.scripts import stylesheet
-
-ACCENT = "var(--te-accent)"
-MUTED = "var(--te-muted)"
 
 
 class ScriptWidget(anywidget.AnyWidget):
@@ -53,7 +48,7 @@ class ScriptWidget(anywidget.AnyWidget):
 
 
 class SessionPanel:
-    """A part of the dashboard. It works on its own in any ipywidgets layout."""
+    """Keeps one of the dashboard's widgets and the session in step. Users see only the widget."""
 
     session: Session
 
@@ -85,7 +80,6 @@ def put(widget: Any, **traits: Any) -> None:
     changes = {name: new for name, new in traits.items() if not _same(getattr(widget, name), new)}
     if not changes:
         return
-    widget._traits_put = {*getattr(widget, "_traits_put", ()), *changes}
     outer, widget._put_by = getattr(widget, "_put_by", None), threading.get_ident()
     try:
         with widget.hold_sync():
@@ -98,13 +92,6 @@ def put(widget: Any, **traits: Any) -> None:
 def is_being_put(widget: Any) -> bool:
     """By this thread: the user's own change can arrive while the worker is updating a widget."""
     return getattr(widget, "_put_by", None) == threading.get_ident()
-
-
-def send_again(root: Any) -> None:
-    """A page that is still loading misses updates, so repeat them once it is there."""
-    for widget in family(root):
-        if traits := set(widget.keys).intersection(getattr(widget, "_traits_put", ())):
-            widget.send_state(traits)
 
 
 def family(root: Any) -> list[Any]:
@@ -131,81 +118,16 @@ def held_by(widget: Any) -> Iterator[Any]:
                     yield member
 
 
-def close_family(root: Any) -> None:
+def close_family(root: Any, *, but: Any = None) -> None:
     for widget in reversed(family(root)):
-        ipywidgets.Widget.close(widget)
+        if widget is not but:
+            ipywidgets.Widget.close(widget)
 
 
-def row(*children: Any, css: str = "treeexplore-row") -> Any:
-    box = ipywidgets.Box(children)
-    box.add_class(css)
-    return box
-
-
-def heading(text: str) -> Any:
-    label = ipywidgets.Label(text)
-    label.add_class("treeexplore-heading")
-    return label
-
-
-def unit_scale() -> Any:
-    return bqplot.LinearScale(min=0, max=1, allow_padding=False)
-
-
-def figure(marks: list[Any], axes: list[Any], height: int, left: int, **options: Any) -> Any:
-    return bqplot.Figure(
-        marks=marks,
-        axes=axes,
-        fig_margin={"top": 6, "bottom": 50, "left": left, "right": 12},
-        layout=ipywidgets.Layout(width="100%", height=f"{height}px", min_width="0"),
-        padding_y=0,
-        display_toolbar=False,
-        **options,
-    )
-
-
-def x_axis(scale: Any, ticks: list[tuple[float, str]], *, are_labels: bool, title: str = "") -> Any:
-    """To change its ticks, make a new one: bqplot can pair new places with the old text."""
-    ticks = ticks[:: 1 + (len(ticks) - 1) // 16] if ticks else ticks
-    slanted = are_labels and sum(len(text) + 2 for _, text in ticks) > 40
-    most = 9 if slanted else 20
-    places = [float(f"{x:.6g}") for x, _ in ticks]
-    texts = [text if len(text) <= most else f"{text[: most - 1]}…" for _, text in ticks]
-    return bqplot.Axis(
-        scale=scale,
-        label="" if slanted else title,
-        label_offset="32px",
-        grid_lines="none",
-        tick_values=np.array(places),
-        tick_labels={
-            np.format_float_positional(x, trim="-"): t for x, t in zip(places, texts, strict=True)
-        },
-        tick_rotate=-45 * slanted,
-        tick_style={
-            "font-size": "10px",
-            **({"text-anchor": "end", "translate": "-7px 0"} if slanted else {}),
-        },
-    )
-
-
-class Range:
-    """A round y range. While a brush is held it only grows, so that the axis does not jitter."""
-
-    def __init__(self) -> None:
-        self.low, self.high = 0.0, 1.0
-
-    def follow(self, arrays: Iterable[Any], *, grow_only: bool) -> "Range":
-        values = np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays)])
-        values = values[np.isfinite(values)]
-        if len(values):
-            low, high = float(values.min()), float(values.max())
-            if grow_only and self.low <= low and high <= self.high:
-                return self
-            step = round_step(max((high - low) / 20, 1e-4 * max(-low, high), 1e-12))
-            low, high = step * (np.floor(low / step) - 1), step * (np.ceil(high / step) + 1)
-            self.low = float(min(low, self.low) if grow_only else low)
-            self.high = float(max(high, self.high) if grow_only else high)
-        return self
+def box(*children: Any, css: str) -> Any:
+    widget = ipywidgets.Box(children)
+    widget.add_class(css)
+    return widget
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -99,7 +99,10 @@ class Shown:
 
     @property
     def model_id(self) -> str:
-        """ipywidgets' name for this widget."""
+        """ipywidgets' name for this widget, by which a layout refers to it.
+
+        >>> te.explore(model, X).model_id
+        """
         self._stay.wake()  # a layout is about to refer to it
         return str(super().model_id)  # type: ignore[misc]
 

@@ -1,133 +1,119 @@
 """A heatmap of any two features, with the strongest interactions suggested."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import traitlets
 
 from treeexplore.analyses.interactions import interactions
-from treeexplore.analyses.results import Dependence
-from treeexplore.analyses.study import Study, to_dependence
+from treeexplore.analyses.study import Study
+from treeexplore.charts.heatmap import Heatmap
+from treeexplore.charts.ruler import Ruler
+from treeexplore.compute.evaluator import Request
+from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.sources import LocalSource
 from treeexplore.data.groups import Groups
-from treeexplore.errors import InputError
-from treeexplore.live.geometry import geometry
 from treeexplore.live.jobs import Job
-from treeexplore.live.session import Session, View
-from treeexplore.scripts import packed, widget_script
-from treeexplore.widgets.base import ScriptWidget, SessionPanel, put
+from treeexplore.live.session import Session
+from treeexplore.live.view import View
+from treeexplore.model.forest import Output
+from treeexplore.widgets.screen import Screen, TabPanel
 
-GRID_POINTS = 24
+# Counting gives every step at no extra cost. Row by row, each cell costs a score for every row.
+SCORED_VALUES = {"shortcircuit": 4e8, "naive": 2e6}
+LEAST_POINTS = 16
+MAX_CATEGORIES = 300
 SUGGESTION_FEATURES = 12
 SUGGESTION_ROWS = 2000
 N_SUGGESTIONS = 6
 
 
-class PairPanel(SessionPanel, ScriptWidget):
-    """It computes nothing until it is on screen, or until ``dependence`` is read."""
+class PairPanel(TabPanel):
+    name = "pairs"
 
-    _esm = widget_script("heatmap", "renderHeatmap")
-
-    titles = traitlets.List[str]().tag(sync=True)
-    pair = traitlets.List[int]().tag(sync=True)
-    is_open = traitlets.Bool(False).tag(sync=True)
-    suggestions = traitlets.Dict().tag(sync=True)
-    picture = traitlets.Dict().tag(sync=True)
-
-    def __init__(self, session: Session) -> None:
-        binding = session.study.binding
-        titles = [binding.title(feature) for feature in range(len(binding.features))]
-        super().__init__(titles=titles, pair=session.by_importance[:2])
-        self.join(session)
-        self._is_chosen = False
-        self.watch(self, "pair", self._choose)
-        self.watch(self, "is_open", lambda _: session.update())
+    def __init__(self, session: Session, screen: Screen) -> None:
+        super().__init__(session, screen)
+        self._order = session.models[0].among(session.features.order)
+        self._chosen: tuple[int, ...] | None = None
+        self.open_widget("pairs", titles=session.features.titles, order=self._order)
 
     @property
-    def features(self) -> tuple[Hashable, ...]:
-        return tuple(self.session.study.binding.types[feature].name for feature in self.pair)
-
-    @features.setter
-    def features(self, names: tuple[Hashable, Hashable]) -> None:
-        pair = self.session.study.binding.summary(names)
-        if len(pair) != 2:
-            raise InputError(f"The heatmap needs two features, not {names!r}.")
-        self.pair = list(pair)
-
-    @property
-    def dependence(self) -> Dependence:
-        view = self.session.view
-        found: Dependence | None = self.session.cache.get(self._key(view))
-        return found or self._compute(tuple(self.pair), view)[0]
+    def pair(self) -> tuple[int, ...]:
+        """The user's choice, or else the first suggestion, or else the two leading features."""
+        suggested = self.session.cache.get("interactions")
+        return self._chosen or tuple(suggested[0]["pair"] if suggested else self._order[:2])
 
     def jobs(self) -> Iterator[Job]:
         session, view = self.session, self.session.view
         if not self.is_open or view.dragging is not None or len(set(self.pair)) < 2:
             return
-        if session.member is not None and session.cache.get("interactions") is None:
-            yield Job("ranking the pairs", ("interactions",), self._suggest)
-        if session.has_weight(view.selection) and session.cache.get(self._key(view)) is None:
-            yield Job(
-                "computing the heatmap",
-                (self._key(view),),
-                partial(self._compute, tuple(self.pair), view),
-            )
+        if session.study.evaluator.forest is not None and session.cache.get("interactions") is None:
+            yield Job("ranking the pairs", ("interactions",), self._suggest, priority=1)
+        if session.slicer.has_weight(view.selection) and session.cache.get(self._key()) is None:
+            run = partial(self._compute, self.pair, view)
+            yield Job("computing the heatmap", (self._key(),), run, priority=1)
 
     def refresh(self) -> None:
-        session, view = self.session, self.session.view
         if not self.is_open:
             return
-        ranked = session.cache.get("interactions")
-        if ranked is not None and not self.suggestions:
-            pairs = [list(session.study.binding.summary((a, b))) for a, b, *_ in ranked.to_numpy()]
-            n_rows = min(SUGGESTION_ROWS, session.table.n_rows)
-            note = f"Strongest interactions among the main features (H on {n_rows:,} rows):"
-            put(
-                self,
-                suggestions={
-                    "pairs": pairs,
-                    "strengths": list(ranked["h_unnormalized"]),
-                    "note": note,
-                },
-            )
-            if pairs and not self._is_chosen:
-                put(self, pair=pairs[0])
-                session.worker.poke()
-        found = session.cache.get(self._key(view))
-        picture: dict[str, Any] = {"message": "Computing…"}
-        if len(set(self.pair)) < 2:
-            picture = {"message": "Choose two different features."}
-        elif not session.has_weight(view.selection):
-            picture = {"message": "The slice is empty."}
-        elif found is not None:
-            picture = {
-                "axes": [geometry(axis).scene() for axis in found.axes],
-                "values": packed(found.values[view.label], "f8"),
-                "title": session.y_title.removesuffix(", centred"),
-            }
-        put(self, picture=picture)
+        session = self.session
+        found = session.cache.get(self._key())
+        note = self.why_waiting() if found is None else self.whose
+        n_rows = min(SUGGESTION_ROWS, session.table.n_rows)
+        n_features = min(SUGGESTION_FEATURES, len(self._order))
+        self.show(
+            pair=self.pair,
+            note="Choose two different features." if len(set(self.pair)) < 2 else note,
+            charts=[] if found is None else [replace(found, title=session.y_title)],
+            suggestions=session.cache.get("interactions") or [],
+            suggestionNote=f"Strongest interactions of the top {n_features} features "
+            f"(Friedman's H on {n_rows:,} rows):",
+        )
 
-    def _key(self, view: View) -> Hashable:
-        return "pair", tuple(self.pair), view.selection, view.output
-
-    def _choose(self, _: Any) -> None:
-        self._is_chosen = True
+    def on_choose(self, pair: list[int]) -> None:
+        self._chosen = tuple(pair)
         self.session.update()
 
-    def _compute(self, pair: tuple[int, ...], view: View) -> list[Dependence]:
-        study, where = self.session.study, self.session.slicer.where(view.selection)
-        request = study.request([pair], GRID_POINTS, view.output)
-        tally = study.tally(request, Groups(where))
+    def _key(self) -> Hashable:
+        view = self.session.view
+        return "pair", self.pair, view.selection, view.output, view.label
+
+    def _axes(self, pair: tuple[int, ...], output: Output, n_rows: int) -> list[GridAxis]:
+        """Every step if that is affordable. Otherwise fewer, which the heatmap then says."""
+        model = self.session.models[0]
+        study, axes = model.study, [model.axis(feature) for feature in pair]
+        n_cells = np.inf
+        if not study.evaluator.is_linear(output) or study.evaluator.method == "naive":
+            n_cells = SCORED_VALUES[study.evaluator.method] / n_rows / len(study.evaluator.outputs)
+        fewest = min(map(len, axes))
+        most = max(LEAST_POINTS, np.sqrt(n_cells), n_cells / fewest)
+        limits = [MAX_CATEGORIES if axis.is_categorical else most for axis in axes]
         return [
-            to_dependence(study.evaluator, request, pair, tally.summaries[0], tally.n_rows, where)
+            axis if len(axis) <= limit else study.request([(f,)], int(limit), output).axes[f]
+            for f, axis, limit in zip(pair, axes, limits, strict=True)
         ]
 
-    def _suggest(self) -> list[pd.DataFrame]:
+    def _compute(self, pair: tuple[int, ...], view: View) -> list[Heatmap]:
+        session, slicer = self.session, self.session.slicer
+        axes = self._axes(pair, view.output, slicer.n_rows(view.selection))
+        request = Request((pair,), dict(zip(pair, axes, strict=True)), view.output)
+        (moments,) = session.study.tally(request, Groups(slicer.mask(view.selection))).summaries
+        x, y = map(Ruler.of, axes)
+        across, up = (session.distributions.place_rows(ruler).astype(np.intp) for ruler in (x, y))
+        bars = slicer.totals(view.selection, across * y.n_bars + up, x.n_bars * y.n_bars)
+        return [Heatmap(x, y, moments.mean[0, view.label].copy(), "", bars.reshape(x.n_bars, -1))]
+
+    def _suggest(self) -> list[list[dict[str, Any]]]:
         session = self.session
         rows = np.random.default_rng(0).permutation(session.table.n_rows)[:SUGGESTION_ROWS]
         sample = Study(LocalSource(session.study.evaluator, session.part.take(np.sort(rows))))
-        ranked = interactions(sample, session.by_importance[:SUGGESTION_FEATURES])
-        return [ranked[ranked["h_unnormalized"] > 0].head(N_SUGGESTIONS)]
+        ranked = interactions(sample, self._order[:SUGGESTION_FEATURES])
+        ranked = ranked[ranked["h_unnormalized"] > 0].head(N_SUGGESTIONS)
+        return [
+            [
+                {"pair": list(map(session.features.number, names[:2])), "strength": strength}
+                for names, strength in zip(ranked.to_numpy(), ranked["h_unnormalized"], strict=True)
+            ]
+        ]

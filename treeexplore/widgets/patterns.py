@@ -1,94 +1,112 @@
-"""The most striking rows of ``find_patterns()``. A click opens one's slice and feature."""
+"""The leading findings of ``find_patterns()``. A click opens one's slice and feature."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import pandas as pd
-import traitlets
-
-from treeexplore.analyses.patterns import DEFAULT_POINTS, find_patterns
+from treeexplore.analyses.findings import Finding, findings
+from treeexplore.analyses.patterns import find_patterns
+from treeexplore.charts.curves import Curves
+from treeexplore.charts.results import finding_chart
+from treeexplore.data.column import show
 from treeexplore.live.jobs import Job
+from treeexplore.live.selection import Selection
 from treeexplore.live.session import Session
-from treeexplore.model.forest import Output
-from treeexplore.scripts import widget_script
-from treeexplore.widgets.base import ScriptWidget, SessionPanel, put
+from treeexplore.widgets.screen import Screen, TabPanel
 
-N_SHOWN = 25
+N_SHOWN = 12
 MAX_FEATURES = 30
 MAX_COLUMNS = 60
 
 
-class PatternPanel(SessionPanel, ScriptWidget):
+class Pattern(NamedTuple):
+    feature: int
+    selection: Selection
+    label: int
+    sentence: str
+    chart: Curves
+
+
+class PatternPanel(TabPanel):
     """It searches when it first comes on screen."""
 
-    _esm = widget_script("patterns", "renderPatterns")
+    name = "patterns"
 
-    is_open = traitlets.Bool(False).tag(sync=True)
-    table = traitlets.Dict().tag(sync=True)
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.join(session)
-        binding, names = session.study.binding, session.table.names
-        self._features = session.by_importance[:MAX_FEATURES]
-        ranked = [binding.types[feature].name for feature in session.by_importance]
-        self._columns = list(dict.fromkeys([*ranked[:MAX_FEATURES], *names]))[:MAX_COLUMNS]
+    def __init__(self, session: Session, screen: Screen) -> None:
+        super().__init__(session, screen)
+        ranked = [
+            session.features.names[f] for f in session.models[0].among(session.features.order)
+        ]
+        self._n_features, self._features = len(ranked), ranked[:MAX_FEATURES]
+        self._columns = list(dict.fromkeys([*self._features, *session.table.names]))[:MAX_COLUMNS]
         self._min_rows = max(10, min(100, session.table.n_rows // 10))
-        self.watch(self, "is_open", lambda _: session.update())
-        self.listen(self, lambda message: self.open_row(message["row"]))
+        self.open_widget("patterns")
 
     @property
-    def found(self) -> pd.DataFrame | None:
-        """The rows on show, or None before the search has ended."""
-        found: pd.DataFrame | None = self.session.cache.get(("patterns", self.session.view.output))
+    def found(self) -> list[Pattern] | None:
+        """None before the search has ended."""
+        found: list[Pattern] | None = self.session.cache.get("patterns")
         return found
 
-    def open_row(self, row: int) -> None:
-        assert self.found is not None
-        pattern, study = self.found.iloc[row], self.session.study
-        self.session.select(pattern["where"])
-        self.session.update(label=study.evaluator.outputs.index(pattern["output"]), centered=True)
-        self.session.focus(study.binding.feature(pattern["feature"]))
-
     def jobs(self) -> Iterator[Job]:
-        if self.is_open and self.found is None:
-            output = self.session.view.output
-            yield Job(
-                "searching for patterns", (("patterns", output),), partial(self._search, output), 1
-            )
+        if self.is_open and self.found is None and self.session.view.dragging is None:
+            yield Job("searching for patterns", ("patterns",), self._search, priority=1)
 
     def refresh(self) -> None:
+        view, found = self.session.view, self.found
         if not self.is_open:
             return
-        columns = {
-            "feature": "Feature",
-            "slice": "Slice",
-            "n_rows": "Rows",
-            "departure": "Departure",
-            "effect": "Effect",
-        }
-        if len(self.session.study.evaluator.outputs) > 1:
-            columns["output"] = "Output"
-        found, note = self.found, "Searching…"
-        rows: list[list[Any]] = []
-        if found is not None:
-            rows = found[list(columns)].astype({"feature": str}).to_numpy().tolist()
-            rows = [[*row[:5], *map(str, row[5:])] for row in rows]
-            note = (
-                "Where a feature's curve differs most from its curve on all rows: "
-                f"{len(self._features)} features on slices of {len(self._columns)} columns, "
-                f"with at least {self._min_rows} rows. Click a row to open it."
-            )
-        put(self, table={"headers": list(columns.values()), "rows": rows, "note": note})
-
-    def _search(self, output: Output) -> list[pd.DataFrame]:
-        study = self.session.study
-        request = study.request(
-            [(f,) for f in self._features], DEFAULT_POINTS, output, support=True
+        if found is None:
+            self.show(note="Searching…", charts=[])
+            return
+        opened = (p for p in found if p.selection == view.selection and p.feature in view.focused)
+        best = max(opened, key=lambda p: p.feature == view.highlighted, default=None)
+        self.show(
+            note=self._note(len(found)),
+            charts=[pattern.chart for pattern in found],
+            sentences={pattern.chart.key: pattern.sentence for pattern in found},
+            marked=[] if best is None else [best.chart.key],
         )
-        return [
-            find_patterns(study, request, self._columns, 4, [], "departure", self._min_rows).head(
-                N_SHOWN
-            )
-        ]
+
+    def on_open(self, place: int) -> None:
+        assert self.found is not None
+        pattern = self.found[place]
+        self.session.focus(
+            pattern.feature,
+            selection=pattern.selection,
+            output=self.session.study.additive_scale,
+            label=pattern.label,
+            method="dependence",
+            centered=True,
+        )
+
+    def _note(self, n_found: int) -> str:
+        searched = (
+            f"Searched {len(self._features)} of {self._n_features} features on slices of "
+            f"{len(self._columns)} of {len(self.session.table.names)} columns, each with at least "
+            f"{self._min_rows} rows."
+        )
+        if not n_found:
+            return f"{self.whose}No feature acts differently in any slice. {searched}"
+        return (
+            f"{self.whose}The {n_found} slices where a feature acts most differently; click one to "
+            "open it. They are ranked by departure: the typical gap between the two curves, where "
+            f"the slice has rows. {searched}"
+        )
+
+    def _search(self) -> list[list[Pattern]]:
+        study = self.session.study
+        found = find_patterns(study, self._features, by=self._columns, min_rows=self._min_rows)
+        found = found[found["departure"] > 0].head(N_SHOWN)
+        both = zip(found.to_dict("records"), findings(study, found, grid=None), strict=True)
+        return [[self._pattern(place, *each) for place, each in enumerate(both)]]
+
+    def _pattern(self, place: int, row: Any, finding: Finding) -> Pattern:
+        session, curve = self.session, finding.curve
+        chart, gap = finding_chart(finding), row["departure"]
+        assert isinstance(chart, Curves)
+        departure = f"{gap:,.0f}" if gap >= 100 else show(gap, 2)
+        chart = replace(chart, key=str(place), notes=[*chart.notes, f"departure {departure}"])
+        label, selection = curve.outputs.index(finding.output), session.selection_of(row["where"])
+        feature = session.features.number(row["feature"])
+        return Pattern(feature, selection, label, finding.sentence, chart)

@@ -1,7 +1,7 @@
-"""Histograms to brush and bars to click."""
+"""Histograms to brush, and labels to click."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial
+from copy import deepcopy
 from typing import Any
 
 import bqplot
@@ -9,102 +9,97 @@ import ipywidgets
 import numpy as np
 from bqplot.interacts import BrushIntervalSelector
 
-from treeexplore.data.column import is_gap, show
+from treeexplore.arrays import Array
+from treeexplore.charts.ticks import round_step
+from treeexplore.data.column import is_gap
 from treeexplore.data.slices import interval
-from treeexplore.errors import InputError
-from treeexplore.live.histograms import Histogram
-from treeexplore.live.selection import EVERYTHING
+from treeexplore.data.wording import value_text
+from treeexplore.live.histograms import Histogram, LabelHistogram, NumberHistogram
+from treeexplore.live.selection import Selection
 from treeexplore.live.session import Session
+from treeexplore.live.typed_bounds import box_text, is_reversed, parse_bound
 from treeexplore.widgets import base
-from treeexplore.widgets.base import SessionPanel, put
+from treeexplore.widgets.base import put
+from treeexplore.widgets.notebook import Shown
+from treeexplore.widgets.screen import PanelWidget, Screen, ScreenPanel
 
 MAX_LISTED_LABELS = 2000
+TOO_SMALL = 0.1  # of the tallest bar: coloured bars that are all lower are magnified
 
 
-class SlicePanel(SessionPanel, ipywidgets.VBox):
-    def __init__(self, session: Session, columns: Sequence[Hashable]) -> None:
-        names = session.table.names
-        self._picker = ipywidgets.Dropdown(
-            options=[("Add a column…", -1), *((str(name), i) for i, name in enumerate(names))],
-            layout={"width": "14em"},
-        )
-        self._grid = base.row(css="treeexplore-grid")
-        title = base.heading("Slice the rows: drag across a histogram, or click bars")
-        super().__init__([base.row(title, self._picker), self._grid])
-        self.add_class("treeexplore")
-        self.join(session)
-        self.cards: dict[Hashable, _Card] = {}
-        for name in columns:
-            self.add(name)
-        self.watch(self._picker, "value", self._pick)
+class Slices(Shown, ipywidgets.VBox):
+    """The histograms of a dashboard. They also work alone, in any ipywidgets layout.
 
-    def add(self, name: Hashable) -> None:
-        """Show a histogram of any column of the table."""
-        with self.session.worker.lock:
-            if name not in self.cards:
-                histogram = self.session.histogram(name)
-                self.cards[name] = (_Bars if histogram.is_categorical else _Brush)(self, histogram)
-                self._arrange()
-                self.cards[name].refresh()
+    >>> ipywidgets.HBox([dashboard.slices, dashboard.focus])
+    """
 
-    def remove(self, name: Hashable) -> None:
-        card = self.cards.pop(name)
-        self._arrange()
-        base.close_family(card)
-        self.session.update(selection=self.session.view.selection.set(name, None))
+    def __repr__(self) -> str:
+        return "<the dashboard's slices panel>"
+
+
+class SlicePanel(ScreenPanel):
+    """A card for each column. Its coloured bars are the rows that pass the *other* conditions."""
+
+    name = "slices"
+
+    def __init__(self, session: Session, screen: Screen, columns: Sequence[Hashable]) -> None:
+        super().__init__(session, screen)
+        self.cards: dict[Hashable, Card] = {}
+        self._grid = base.box(css="treeexplore-cards")
+        picker = PanelWidget(self, "column-picker", {"names": list(map(str, session.table.names))})
+        self.widget = Slices([picker, self._grid])
+        self.widget.add_class("treeexplore")
+        self.widget.add_class("treeexplore-slices")
+        self._add(columns)
 
     def refresh(self) -> None:
-        for name in self.session.view.selection.conditions:
-            self.add(name)
-        for card in self.cards.values():
-            card.refresh()
+        self._add(list(self.session.view.selection.conditions))
+        self.show(**{str(card.key): card.content() for card in self.cards.values()})
 
-    def _arrange(self) -> None:
-        self._grid.children = list(self.cards.values())
-        self.session.curves.histograms = [card.histogram for card in self.cards.values()]
-
-    def _pick(self, position: int) -> None:
-        put(self._picker, value=-1)
-        self.add(self.session.table.names[position])
+    def on_add(self, key: int) -> None:
+        self._add([self.session.table.names[key]])
         self.session.update()
 
+    def on_remove(self, key: int) -> None:
+        name = self.session.table.names[key]
+        if (card := self.cards.pop(name, None)) is not None:
+            self._arrange()
+            base.close_family(card.widget, but=self.screen)
+            self.session.update(selection=self.session.view.selection.set(name, None))
 
-class _Card(ipywidgets.VBox):
-    """One column. The coloured bars are the rows that pass the *other* columns' conditions."""
+    def on_toggle(self, key: int, bar: int) -> None:
+        self.cards[self.session.table.names[key]].toggle(bar)
+
+    def on_type(self, key: int, end: int, text: str) -> None:
+        card = self.cards[self.session.table.names[key]]
+        assert isinstance(card, BrushCard)
+        card.type_bound(end, text)
+
+    def _add(self, names: Sequence[Hashable]) -> None:
+        """New cards go first, where they are in view."""
+        new: dict[Hashable, Card] = {}
+        for name in (name for name in dict.fromkeys(names) if name not in self.cards):
+            histogram = Histogram.of(self.session.table, self.session.study.profile(name))
+            if isinstance(histogram, NumberHistogram):
+                new[name] = BrushCard(self, histogram)
+            elif isinstance(histogram, LabelHistogram):
+                new[name] = LabelCard(self, histogram)
+        if new:
+            self.cards = new | self.cards
+            self._arrange()
+
+    def _arrange(self) -> None:
+        self._grid.children = [card.widget for card in self.cards.values()]
+        self.session.brushes.histograms = [card.histogram for card in self.cards.values()]
+
+
+class Card:
+    widget: Any
 
     def __init__(self, panel: SlicePanel, histogram: Histogram) -> None:
-        super().__init__()
         self.session, self.histogram = panel.session, histogram
-        self._totals = histogram.counts(self.session.slicer.mask(EVERYTHING))
-        self._scales = {"x": base.unit_scale(), "y": base.unit_scale()}
-        shapes = {"scales": self._scales, "fill": "bottom", "stroke_width": 0}
-        gap = 0.08 * np.diff(histogram.bar_x)
-        x = np.repeat(np.stack([histogram.bar_x[:-1] + gap, histogram.bar_x[1:] - gap], axis=1), 2)
-        everyone = bqplot.Lines(
-            x=x, y=self._outline(self._totals), fill_colors=["var(--te-faint)"], **shapes
-        )
-        self._passing = bqplot.Lines(
-            x=x, y=0 * x, fill_colors=[base.ACCENT], fill_opacities=[0.8], **shapes
-        )
-        axis = base.x_axis(
-            self._scales["x"], histogram.ticks(), are_labels=histogram.is_categorical
-        )
-        self.figure = base.figure([everyone, self._passing], [axis], 120, 14)
-        self.figure.fig_margin = {
-            **self.figure.fig_margin,
-            "bottom": 50 if axis.tick_rotate else 22,
-        }
-
-        missing = histogram.profile.missing / (
-            histogram.profile.missing + histogram.profile.weights.sum()
-        )
-        notes = [f"{missing:.0%} missing"] * bool(missing >= 0.005 and not histogram.is_categorical)
-        notes += [f"{histogram.n_hidden:,} rarer not shown"] * bool(histogram.n_hidden)
-        title = ipywidgets.Label(" · ".join([str(histogram.name), *notes]))
-        close = ipywidgets.Button(description="×", tooltip="Remove this column")
-        close.on_click(self.session.guard(lambda _: panel.remove(histogram.name)))
-        self._title = base.row(title, close, css="treeexplore-card-title")
-        self.add_class("treeexplore-card")
+        self.key = self.session.table.position(histogram.name)
+        self._counted: tuple[Selection, Array] | None = None
 
     @property
     def condition(self) -> Any:
@@ -114,47 +109,140 @@ class _Card(ipywidgets.VBox):
         selection = self.session.view.selection.set(self.histogram.name, condition)
         self.session.update(selection=selection, **changes)
 
-    def refresh(self) -> None:
+    def counts(self) -> Array:
+        """(bars,) the rows that pass the other conditions."""
         others = self.session.view.selection.set(self.histogram.name, None)
-        counts = self.histogram.counts(self.session.slicer.mask(others))
-        # A small slice is magnified, so that its shape can still be seen.
-        zoom = max(1.0, 0.5 * self._totals.max() / max(counts.max(), 1))
-        put(self._passing, y=self._outline(zoom * counts * self._is_chosen()))
+        if self._counted is None or self._counted[0] != others:
+            self._counted = others, self.histogram.counts(self.session.slicer.mask(others))
+        return self._counted[1]
 
-    def _is_chosen(self) -> Any:
-        return 1
+    def content(self) -> dict[str, Any]:
+        raise NotImplementedError
 
-    def _outline(self, counts: Any) -> Any:
-        return (counts[:, None] / max(self._totals.max(), 1) * [0, 1, 1, 0]).ravel()
+    def toggle(self, bar: int) -> None:
+        raise NotImplementedError
 
 
-class _Brush(_Card):
-    def __init__(self, panel: SlicePanel, histogram: Histogram) -> None:
+class LabelCard(Card):
+    histogram: LabelHistogram
+
+    def __init__(self, panel: SlicePanel, histogram: LabelHistogram) -> None:
         super().__init__(panel, histogram)
-        self.brush = BrushIntervalSelector(scale=self._scales["x"], color="#e69f00")
-        self.figure.interaction = self.brush
-        self.figure.add_class("treeexplore-brush")
-        self.bounds = [
-            ipywidgets.Text(placeholder=end, continuous_update=False) for end in ("from", "to")
-        ]
-        self.children = [self._title, self.figure, base.row(*self.bounds, css="treeexplore-bounds")]
+        order = np.array(histogram.order)
+        common = np.argsort(-histogram.totals[order], kind="stable")[:MAX_LISTED_LABELS]
+        self._listed = order[np.sort(common)]
+        labels = [histogram.labels[bar] for bar in self._listed]
+        setup = {
+            "key": self.key,
+            "title": str(histogram.name),
+            "bars": self._listed.tolist(),
+            "labels": ["missing" if label is None else value_text(label) for label in labels],
+            "totals": histogram.totals[self._listed].tolist(),
+            "nLabels": len(order),
+        }
+        self.widget = base.box(PanelWidget(panel, "label-card", setup), css="treeexplore-card")
+        self._chosen: tuple[Selection, Array] | None = None
+
+    def content(self) -> dict[str, Any]:
+        chosen = self._chosen_bars()
+        return {"counts": self.counts()[self._listed], "chosen": chosen.tolist()}
+
+    def toggle(self, bar: int) -> None:
+        chosen = self._chosen_bars().tolist()
+        chosen = [b for b in chosen if b != bar] if bar in chosen else sorted([*chosen, bar])
+        self.choose([self.histogram.labels[b] for b in chosen] or None)
+
+    def _chosen_bars(self) -> Array:
+        if self.condition is None:
+            return np.zeros(0, dtype=int)
+        own = Selection({self.histogram.name: self.condition})
+        if self._chosen is None or self._chosen[0] != own:
+            self._chosen = own, np.flatnonzero(self.histogram.counts(self.session.slicer.mask(own)))
+        return self._chosen[1]
+
+
+class _Brush(BrushIntervalSelector):
+    """An echo of each move would only be one more message."""
+
+    selected = deepcopy(BrushIntervalSelector.selected).tag(echo_update=False)
+
+
+class BrushCard(Card):
+    histogram: NumberHistogram
+
+    def __init__(self, panel: SlicePanel, histogram: NumberHistogram) -> None:
+        super().__init__(panel, histogram)
+        self._tallest = max(histogram.totals[:-1].max(), 1)
+        scales = {axis: bqplot.LinearScale(min=0, max=1, allow_padding=False) for axis in "xy"}
+        gap = 0.08 * np.diff(histogram.bar_x)
+        x = np.repeat(np.stack([histogram.bar_x[:-1] + gap, histogram.bar_x[1:] - gap], axis=1), 2)
+        shape = {"x": x, "y": self._outline(histogram.totals), "scales": scales, "stroke_width": 0}
+        everyone = bqplot.Lines(fill="bottom", fill_colors=["var(--te-faint)"], **shape)
+        passing = bqplot.Lines(fill="bottom", fill_colors=["var(--te-accent)"], **shape)
+        self.brush = _Brush(scale=scales["x"], color="#e69f00")
+        figure = bqplot.Figure(
+            marks=[everyone, passing],
+            axes=[_x_axis(scales["x"], histogram.ticks())],
+            interaction=self.brush,
+            fig_margin={"top": 2, "bottom": 20, "left": 12, "right": 12},
+            layout=ipywidgets.Layout(width="100%", height="78px", min_width="0"),
+            padding_y=0,
+            display_toolbar=False,
+        )
+        figure.add_class("treeexplore-brush")
+        setup = {
+            "key": self.key,
+            "title": str(histogram.name),
+            "example": {"date": "2013-03-31", "duration": "2h"}.get(histogram.type.kind, ""),
+            "hasGaps": bool(histogram.totals[-1]),
+            "nBeyond": histogram.n_beyond,
+            "mark": passing.model_id,
+            "brush": self.brush.model_id,
+        }
+        controls = PanelWidget(panel, "brush-card", setup)
+        self.widget = base.box(controls, figure, css="treeexplore-card")
         self._drawn: Any = None  # the condition that the brush's rectangle shows
         panel.watch(self.brush, "selected", self._drag)
         panel.watch(self.brush, "brushing", self._drag)
-        for end, box in enumerate(self.bounds):
-            panel.watch(box, "value", partial(self._type, end))
 
-    def refresh(self) -> None:
-        super().refresh()
-        if self.session.view.dragging == self.histogram.name:
-            return
-        condition = self.condition if isinstance(self.condition, tuple) else None
-        if condition != self._drawn:
-            self._drawn = condition
-            ends = condition and self.histogram.to_x(interval(self.histogram.type, condition))
+    def content(self) -> dict[str, Any]:
+        kind, counts = self.histogram.type, self.counts()
+        bounds = self.condition if isinstance(self.condition, tuple) else None
+        if self.session.view.dragging != self.histogram.name and bounds != self._drawn:
+            self._drawn = bounds
+            is_drawn = bounds is not None and not is_reversed(kind, bounds)
+            ends = self.histogram.to_x(interval(kind, bounds)) if bounds and is_drawn else None
             put(self.brush, selected=ends)
-        for box, bound in zip(self.bounds, condition or (None, None), strict=True):
-            put(box, value="" if bound is None else str(bound).removesuffix(" 00:00:00"))
+        share = counts[:-1].max() / self._tallest
+        zoom = round_step(0.3 / share) if 0 < share < TOO_SMALL else 1
+        return {
+            "outline": self._outline(zoom * counts),
+            "zoom": zoom,
+            "bounds": [
+                box_text(kind, bound, is_upper=end == 1, has_times=self.histogram.has_times)
+                for end, bound in enumerate(bounds or (None, None))
+            ],
+            "nGaps": counts[-1],
+            "gapsChosen": self._has_gaps_chosen(),
+        }
+
+    def toggle(self, bar: int) -> None:
+        """The only bar that can be clicked is that of the gaps."""
+        self.choose(None if self._has_gaps_chosen() else [None])
+
+    def type_bound(self, end: int, text: str) -> None:
+        bounds = list(self.condition if isinstance(self.condition, tuple) else (None, None))
+        bounds[end] = parse_bound(self.histogram.type, text, is_upper=end == 1)
+        condition = None if bounds == [None, None] else tuple(bounds)
+        if condition is not None:
+            interval(self.histogram.type, condition)  # refuses NaN
+        self.choose(condition)
+
+    def _has_gaps_chosen(self) -> bool:
+        return isinstance(self.condition, list) and any(map(is_gap, self.condition))
+
+    def _outline(self, counts: Array) -> Array:
+        return np.ravel(counts[:-1, None] / self._tallest * [0, 1, 1, 0])
 
     def _drag(self, _: Any) -> None:
         ends = self.brush.selected
@@ -164,57 +252,14 @@ class _Brush(_Card):
         if (self._drawn, dragging) != (self.condition, self.session.view.dragging):
             self.choose(self._drawn, dragging=dragging)
 
-    def _type(self, end: int, text: str) -> None:
-        kind = self.histogram.type
-        bounds = list(self.condition if isinstance(self.condition, tuple) else (None, None))
-        bounds[end] = kind.to_value(kind.to_number(text.strip())) if text.strip() else None
-        if is_gap(bounds[end]) and bounds[end] is not None:
-            raise InputError(f"{text!r} cannot be a bound.")
-        self.choose(None if bounds == [None, None] else tuple(bounds))
 
-
-class _Bars(_Card):
-    def __init__(self, panel: SlicePanel, histogram: Histogram) -> None:
-        super().__init__(panel, histogram)
-        # Full-height, see-through bars take the clicks, since a rare label's own bar is tiny.
-        centres = (histogram.bar_x[1:] + histogram.bar_x[:-1]) / 2
-        self.targets = bqplot.Bars(
-            x=centres,
-            y=np.ones(len(centres)),
-            scales=self._scales,
-            opacities=[0],
-            padding=0,
-            type="grouped",
-        )
-        self.targets.on_element_click(
-            self.session.guard(
-                lambda _, event: self.toggle(histogram.labels[event["data"]["index"]])
-            )
-        )
-        self.figure.marks = [*self.figure.marks, self.targets]
-        self.figure.add_class("treeexplore-bars")
-        profile = histogram.profile
-        self._listed = list(profile.labels[:MAX_LISTED_LABELS]) or list(histogram.bands.labels)
-        options = [("Add or remove…", -1), *((show(x), i) for i, x in enumerate(self._listed))]
-        self._picker = ipywidgets.Dropdown(options=options)
-        panel.watch(self._picker, "value", self._pick)
-        self.children = [self._title, self.figure, base.row(self._picker, css="treeexplore-bounds")]
-
-    def toggle(self, label: Any) -> None:
-        chosen = (
-            [None if is_gap(x) else x for x in self.condition]
-            if isinstance(self.condition, list)
-            else []
-        )
-        self.choose(
-            ([x for x in chosen if x != label] if label in chosen else [*chosen, label]) or None
-        )
-
-    def _is_chosen(self) -> Any:
-        if isinstance(self.condition, tuple):
-            return 1
-        return self.histogram.cover(self.condition)[0][: len(self._totals)]
-
-    def _pick(self, position: int) -> None:
-        put(self._picker, value=-1)
-        self.toggle(self._listed[position])
+def _x_axis(scale: Any, ticks: list[tuple[float, str]]) -> Any:
+    """bqplot finds a tick's text by the way that JavaScript prints its place."""
+    labels = {float(f"{x:.6g}"): text for x, text in ticks}
+    return bqplot.Axis(
+        scale=scale,
+        grid_lines="none",
+        tick_values=np.array(list(labels)),
+        tick_labels={np.format_float_positional(x, trim="-"): text for x, text in labels.items()},
+        tick_style={"font-size": "10px"},
+    )

@@ -1,77 +1,113 @@
-"""The line that says which rows the curves show, with the slice as chips."""
+"""The header: which model, output and rows the curves show, with the slice as chips."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from html import escape
 
-import numpy as np
-import traitlets
-
+from treeexplore.charts.palettes import line_colour
+from treeexplore.live.fit import Fit
+from treeexplore.live.models import Model
 from treeexplore.live.selection import EVERYTHING
 from treeexplore.live.session import Session, error_text
-from treeexplore.scripts import widget_script
-from treeexplore.widgets.base import ScriptWidget, SessionPanel, put
+from treeexplore.live.typed_bounds import is_reversed
+from treeexplore.widgets.screen import PanelWidget, Screen, ScreenPanel
 
 FEW_ROWS = 30
+_MASK = -1  # the key of the chip that stands for no column
 
 
-class StatusBar(SessionPanel, ScriptWidget):
-    _esm = widget_script("status", "renderStatus")
-    state = traitlets.Dict().tag(sync=True)
+class StatusPanel(ScreenPanel):
+    name = "status"
 
-    def __init__(self, session: Session, on_shown: Callable[[], None]) -> None:
-        super().__init__()
-        self.session, self._on_shown = session, on_shown
+    def __init__(self, session: Session, screen: Screen, fit: Fit) -> None:
+        super().__init__(session, screen)
+        self._fit = fit
+        session.panels.remove(self)
         session.status = self
-        self.listen(self, self._receive)
+        self.widget = PanelWidget(self, "status-bar", {})
 
     def refresh(self) -> None:
-        session, view = self.session, self.session.view
-        n_rows, worker = int(np.count_nonzero(session.rows)), session.worker
-        text, note = f"{n_rows:,} of {session.table.n_rows:,} rows", ""
-        if not session.is_exact:
-            text = f"Computing for {n_rows:,} rows…"
-            curves = (session.curve(feature, view.selection) for feature in view.on_screen)
-            if any(curve and not curve.is_exact for curve in curves):
-                n_sampled = session.curves.n_sampled(view.selection)
-                note = f"Dashed curves are a preview from a sample of {n_sampled:,}."
-        elif not session.has_weight(view.selection):
-            note = (
-                "The slice is empty: no rows match." if not n_rows else "These rows have no weight."
-            )
-        elif n_rows < FEW_ROWS:
-            note = "Very few rows: read the curves with care."
+        session, view, worker = self.session, self.session.view, self.session.worker
+        n_rows, is_exact = session.slicer.n_rows(view.selection), session.is_exact
         failure = next(reversed(worker.failures.values()), None)
-        state = {
-            "text": text,
-            "note": note,
-            "error": session.error or (error_text(failure) if failure else ""),
-            "chips": view.selection.titles(),
-            "pinned": None
-            if view.pinned is None
-            else " and ".join(view.pinned.titles()) or "all rows",
-            "task": _TASKS.get(worker.running.title, worker.running.title)
-            if worker.running
-            else "",
-            "progress": round(worker.progress, 1),
-            "live": True,
-        }
-        put(self, state=state)
+        keys = [*map(session.table.position, view.selection.conditions), _MASK]
+        self.show(
+            subject=self._subject(),
+            text=f"{n_rows:,} of {session.table.n_rows:,} rows"
+            if is_exact
+            else f"Computing for {n_rows:,} rows…",
+            note=self._note(n_rows) if is_exact else self._estimate_note(),
+            warnings=list(self._warnings()),
+            error=session.error or (error_text(failure) if failure else ""),
+            chips=list(zip(keys, view.selection.titles(), strict=False)),
+            pinned=None if view.pinned is None else view.pinned.title,
+            pinnedColour=line_colour(len(session.models)).light,
+            task=worker.running.title if worker.running else "",
+            progress=round(worker.progress, 1),
+        )
 
-    def _receive(self, message: dict[str, Any]) -> None:
-        session, selection = self.session, self.session.view.selection
-        if message["ask"] == "shown":
-            self._on_shown()
-        elif message["ask"] == "clear":
-            session.update(selection=EVERYTHING)
-        elif message["ask"] in ("pin", "unpin"):
-            session.update(pinned=selection if message["ask"] == "pin" else None)
-        elif message["chip"] < len(selection.conditions):
-            session.update(
-                selection=selection.set(list(selection.conditions)[message["chip"]], None)
-            )
+    def picture(self) -> str:
+        words = self.content["subject"], self.content["text"], self.session.view.selection.title
+        return "<p><b>{}</b><br>{}: {}</p>".format(*map(escape, words))
+
+    def on_clear(self) -> None:
+        self.session.update(selection=EVERYTHING)
+
+    def on_pin(self) -> None:
+        self.session.update(pinned=self.session.view.selection)
+
+    def on_unpin(self) -> None:
+        self.session.update(pinned=None)
+
+    def on_remove(self, key: int) -> None:
+        selection = self.session.view.selection
+        if key == _MASK:
+            self.session.update(selection=replace(selection, mask=None))
         else:
-            session.update(selection=replace(selection, mask=None))
+            self.session.update(selection=selection.set(self.session.table.names[key], None))
+
+    def _subject(self) -> str:
+        session, part = self.session, self.session.part
+        models = [_model_text(model) for model in session.models]
+        if len(models) > 1:
+            models = [f"{m.name} ({text})" for m, text in zip(session.models, models, strict=True)]
+        extras = ["weighted rows"] * (part.weights is not None)
+        extras += ["with an offset"] * (part.offset is not None)
+        title = session.y_title
+        return " · ".join([title[0].upper() + title[1:], " and ".join(models), *extras])
+
+    def _note(self, n_rows: int) -> str:
+        session, selection = self.session, self.session.view.selection
+        if session.slicer.has_weight(selection):
+            return "Very few rows: read the curves with care." * (n_rows < FEW_ROWS)
+        for name, condition in selection.conditions.items():
+            if is_reversed(session.study.profile(name).type, condition):
+                return f"The slice is empty: the bounds of {name} are reversed."
+        return "These rows have no weight." if n_rows else "The slice is empty: no rows match."
+
+    def _estimate_note(self) -> str:
+        session, view = self.session, self.session.view
+        sizes = [
+            found.n_sampled
+            for model, estimates in session.estimates.items()
+            for feature in session.exact[model].missing(view.on_screen, view.selection, view.output)
+            if (found := estimates.look_up(feature, view.selection, view.output))
+        ]
+        if not sizes:
+            return ""
+        return f"Dashed curves are estimates from {min(sizes):,} rows, with a 95% band."
+
+    def _warnings(self) -> Iterator[str]:
+        for model in self.session.models:
+            whose = f"{model.name}: " * (len(self.session.models) > 1)
+            if model.evaluator.method == "naive":
+                yield f"{whose}Slow, since every point calls predict. {model.evaluator.reason}"
+            if warning := self._fit.warnings.get(model):
+                yield whose + warning
 
 
-_TASKS = {"curves": "computing curves", "preview": "sampling", "brushing": "preparing the brushes"}
+def _model_text(model: Model) -> str:
+    forest, name = model.evaluator.forest, model.evaluator.model_name or "Model"
+    return (
+        name if forest is None else f"{name}, {forest.n_trees:,} tree{'s' * (forest.n_trees != 1)}"
+    )
