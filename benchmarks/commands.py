@@ -56,7 +56,7 @@ def _visit(*arguments, n_rows):
         with harness.served(*arguments) as (url, _):
             marks.append(time.perf_counter())
             page.goto(url)
-            page.locator(".treeexplore-curve path.line[d]").first.wait_for(state="attached")
+            page.locator(".treeexplore-focus .treeexplore-swatch-line").first.wait_for()
             marks.append(time.perf_counter())
             expect(page.locator(".treeexplore-status")).to_have_text(
                 f"{n_rows:,} of {n_rows:,} rows"

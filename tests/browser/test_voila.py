@@ -17,8 +17,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import harness
-from tests.browser.scenes import fitted
-from tests.browser.test_dashboard import brush, expect_rows
+from tests.browser.scenes import brush, expect_rows, fitted
 
 ROOT = Path(__file__).parents[2]
 NGINX = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")

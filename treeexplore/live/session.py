@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from treeexplore.analyses.descriptions import to_dependence
+from treeexplore.analyses.dependence import curve_of
 from treeexplore.analyses.results import Dependence
 from treeexplore.analyses.slicing import empty_slice
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
+from treeexplore.compute.moments import Tally
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import LocalSource
 from treeexplore.data.slices import Where
@@ -154,16 +155,7 @@ class Session:
                 moments = self.exact[model].look_up(feature, view.selection, view.output)
                 assert moments is not None
                 request = model.request([feature], view.output)
-                (summary,) = request.summaries
-                return to_dependence(
-                    model.evaluator,
-                    request,
-                    summary,
-                    moments,
-                    n_rows,
-                    where,
-                    target=self.study.target,
-                )
+                return curve_of(model.study, request, Tally(n_rows, [moments], []), 0, where)
 
             return {
                 self.features.names[f]: {m.name: result(m, f) for m in self.models if f in m.own}
