@@ -56,6 +56,18 @@ def weighted_blocks(costs: Any, budget: float) -> Iterator[slice]:
         start = stop
 
 
+def distinct(values: Array, size: int) -> tuple[Array, Array]:
+    """``np.unique`` with its inverse, without the sort where ``range(size)`` is small."""
+    if size > 16 * len(values):
+        return np.unique(values, return_inverse=True)
+    present = np.zeros(size, dtype=bool)
+    present[values] = True
+    touched = np.flatnonzero(present)
+    place = np.empty(size, dtype=np.intp)
+    place[touched] = np.arange(len(touched))
+    return touched, place.take(values)
+
+
 def in_units_of(total: Any, amounts: Array) -> Array:
     """Amounts over the power of two just above ``total``. This rounds nothing, and keeps their
     products with other numbers far from overflow and underflow."""

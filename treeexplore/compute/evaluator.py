@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from treeexplore import work
-from treeexplore.arrays import Array, blocks
+from treeexplore.arrays import Array, blocks, distinct
 from treeexplore.compute.grids import GridAxis
 from treeexplore.compute.moments import Moments, Tally
 from treeexplore.data.column import Column
@@ -240,11 +240,11 @@ class Evaluator(ABC):
         def reduce_piece(own: Array, values: Array) -> tuple[Moments, Array]:
             weights = np.ones(len(own)) if part.weights is None else part.weights.take(own)
             here = member_of.take(own, axis=1).astype(np.intp) + 1  # 0 is outside the family
-            is_present = np.bincount(here.ravel()) > 0
-            present = np.flatnonzero(is_present) - 1
+            present, place = distinct(here.ravel(), n_groups + 1)
+            present -= 1
             if len(present) == 1:
                 return Moments.of(values, weights, request.spread), present
-            here = (np.cumsum(is_present) - 1).take(here)
+            here = place.reshape(here.shape)
             moments = Moments.by_group(values, here, len(present), weights, request.spread)
             return moments.groups(present >= 0), present[present >= 0]
 

@@ -125,10 +125,14 @@ class Shortcircuit(Evaluator):
         return self.forest.sum_below(CountPlan(coded.workspace, [()], None).leaf_counts(coded))
 
     def reaching(self, part: Part, node: int) -> Array:
-        """(rows,) the mask of the rows that reach a node."""
-        return self.workspace.trees.reaches(node, self.coded(part).codes)
+        """(rows,) the mask of the rows of which any part reaches a node."""
+        inside = np.ones(part.table.n_rows, dtype=bool)
+        for split, leads_left in self.forest.path(node):
+            share = self.goes_left(part, np.array([split]), slice(None))[0]
+            inside &= share > 0 if leads_left else share < 1
+        return inside
 
-    def goes_left(self, part: Part, nodes: Array, rows: Array) -> Array:
+    def goes_left(self, part: Part, nodes: Array, rows: Array | slice) -> Array:
         """Whether each row goes left at each split, whatever lies above it. Broadcasts."""
         trees = self.workspace.trees
         return trees.goes_left(nodes, self.coded(part).codes[trees.channel[nodes], rows])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeexplore.arrays import Array, expand, offsets, weighted_blocks
+from treeexplore.arrays import Array, distinct, expand, offsets, weighted_blocks
 from treeexplore.engine.plan import Lattice, Leaves
 from treeexplore.engine.trees import CodedTrees
 
@@ -32,15 +32,10 @@ class Axis:
         if not len(channels):
             return cls(channels, np.zeros((0, 1), np.intp), np.zeros(codes.shape[1], np.intp))
         if len(channels) == 1:
-            present = np.bincount(codes[0]) > 0
-            inverse = (np.cumsum(present) - 1)[codes[0]]
-            return cls(channels, np.flatnonzero(present)[None], inverse)
-        distinct, inverse = np.unique(codes, axis=1, return_inverse=True)
-        return cls(channels, distinct.astype(np.intp), inverse.ravel())
-
-    @classmethod
-    def at_lowest(cls, channels: Array) -> "Axis":
-        return cls.of(channels, np.zeros((len(channels), 1), dtype=np.intp))
+            points, inverse = distinct(codes[0], int(codes.max()) + 1)
+            return cls(channels, points[None].astype(np.intp), inverse)
+        points, inverse = np.unique(codes, axis=1, return_inverse=True)
+        return cls(channels, points.astype(np.intp), inverse.ravel())
 
     @property
     def size(self) -> int:

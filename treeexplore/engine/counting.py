@@ -81,10 +81,11 @@ class CountPlan:
     ) -> Array:
         """(1, outputs, points...) one summary, from ``state_counts`` of this total weight."""
         trees = self.workspace.trees
-        others = {f for each in self.summaries for f in each} - set(axes)
-        # The other summaries' terms are not used, so one point will do for their features.
-        unused = {f: Axis.at_lowest(np.unique(trees.channel[trees.feature == f])) for f in others}
-        totals = Totals(trees, self.lattice, {**axes, **unused})
+        every = dict(axes)
+        for other in {f for each in self.summaries for f in each} - set(axes):
+            channels = np.unique(trees.channel[trees.feature == other])
+            every[other] = Axis.of(channels, np.zeros((len(channels), 1), np.intp))  # not read
+        totals = Totals(trees, self.lattice, every)
         found = (([0], own) for own in self._corners(totals, counts, weight))
         return totals.means(found, np.array([weight]), [summary])[0]
 

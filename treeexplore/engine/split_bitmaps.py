@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treeexplore.arrays import Array, blocks, runs
+from treeexplore.arrays import Array, blocks, distinct, runs
 from treeexplore.engine.block import Block
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import PIECE_BYTES, pack, scratch
@@ -10,11 +10,13 @@ from treeexplore.engine.trees import CodedTrees
 
 
 class DistinctSplits:
-    """Some splits, less those that repeat another's test."""
+    """Some splits, less those that repeat another's test. ``place`` is shaped like the ``nodes``
+    given, and has the number of each one's test."""
 
     def __init__(self, trees: CodedTrees, digits: Digits, nodes: Array) -> None:
-        self._keys, first = np.unique(keys_of(trees, nodes), return_index=True)
-        nodes = nodes[first]
+        used, again = distinct(nodes.ravel(), len(trees.feature))
+        self._keys, first, test = np.unique(keys_of(trees, used), True, True)
+        self.place, nodes = test.take(again).reshape(nodes.shape), used.take(first)
         ordered = nodes[~trees.is_set[trees.channel[nodes]]]
         low, high = digits.lines_for(trees.channel[ordered], trees.cut[ordered])
         self._digit_rows = np.stack([low, high + 1, high])
@@ -34,6 +36,10 @@ class DistinctSplits:
     def number(self, trees: CodedTrees, nodes: Array) -> Array:
         """Each split's row among the bitmaps."""
         return np.searchsorted(self._keys, keys_of(trees, nodes))
+
+    def bitmaps(self, block: Block) -> Array:
+        """(splits, words), valid until this thread's next."""
+        return self.fill(block, scratch("splits", (len(self), block.n_words), np.uint64))
 
     def fill(self, block: Block, out: Array) -> Array:
         """Writes their bitmaps to (splits, words) ``out``."""

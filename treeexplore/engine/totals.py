@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from treeexplore.arrays import Array, in_units_of
+from treeexplore.arrays import Array, distinct, in_units_of
 from treeexplore.dominance import dominated_sums
 from treeexplore.engine.corners import Axis, Grid, running_sums
 from treeexplore.engine.plan import Lattice, Leaves, Summary
@@ -32,14 +32,14 @@ class Totals:
             output = trees.tree_output.take(trees.tree.take(leaves.node.take(states)))
             origin = output.astype(np.intp) * grid.n_cells
             for terms in grid.terms(leaves, edges, states, slots):
-                touched, place = _distinct(terms.cell + origin.take(terms.owner), self._limb_size)
+                touched, place = distinct(terms.cell + origin.take(terms.owner), self._limb_size)
                 for column, by_group in enumerate(sums):
                     cut = (self._limbs.split(g.take(terms.owner) * terms.factor) for g in by_group)
                     added = [[np.bincount(place, limb, len(touched)) for limb in g] for g in cut]
                     for limb, own in enumerate(zip(*added, strict=True)):
                         places.append(touched + column * grid.n_cells + limb * self._limb_size)
                         amounts.append(own)
-        touched, place = _distinct(np.concatenate(places), len(self._limbs) * self._limb_size)
+        touched, place = distinct(np.concatenate(places), len(self._limbs) * self._limb_size)
         merged = np.concatenate(amounts, axis=1)
         return touched, np.stack([np.bincount(place, row, len(touched)) for row in merged])
 
@@ -96,7 +96,7 @@ def _box_sums(
     n_common, size = len(lattice.common), lattice.size.take(leaves.label)
     for n_own in range(lattice.order + 1):
         states = np.flatnonzero(size == n_own)
-        boxes, box = _distinct(box_of.take(states), int(box_of.max()) + 1)
+        boxes, box = distinct(box_of.take(states), int(box_of.max()) + 1)
         sample = np.empty(len(boxes), dtype=np.intp)
         sample[box] = states
         value = leaves.trees.value.take(leaves.node.take(states), axis=0).T
@@ -104,15 +104,3 @@ def _box_sums(
             slots = [slot for slot in range(n_common + n_own) if slot - n_common not in dropped]
             signed = counts.take(smaller, axis=1) * (-1) ** len(dropped)
             yield sample, slots, [[np.bincount(box, row * v) for row in signed] for v in value]
-
-
-def _distinct(cells: Array, size: int) -> tuple[Array, Array]:
-    """``np.unique`` with its inverse, without the sort where the range is small."""
-    if size > 16 * len(cells):
-        return np.unique(cells, return_inverse=True)
-    present = np.zeros(size, dtype=bool)
-    present[cells] = True
-    touched = np.flatnonzero(present)
-    place = np.empty(size, dtype=np.intp)
-    place[touched] = np.arange(len(touched))
-    return touched, place.take(cells)

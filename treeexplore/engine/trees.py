@@ -119,12 +119,3 @@ class CodedTrees:
             value=self.value[nodes],
             tree_output=self.tree_output[trees],
         )
-
-    def reaches(self, node: int, codes: Array) -> Array:
-        """(rows,) whether any part of each row reaches the node."""
-        inside = np.ones(codes.shape[1], dtype=bool)
-        while (split := int(self.parent[node])) >= 0:
-            share = self.goes_left(np.array([split]), codes[self.channel[split]])
-            inside &= share > 0 if self.children[split, 0] == node else share < 1
-            node = split
-        return inside

@@ -1,6 +1,6 @@
 """The walk for shallow trees: the rows at a state are a bitmap, and a split is an AND."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,66 +10,47 @@ from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import scratch
 from treeexplore.engine.plan import Plan
 from treeexplore.engine.split_bitmaps import DistinctSplits
-from treeexplore.engine.trees import CodedTrees
 from treeexplore.engine.walks.schedule import Schedule, Step
 from treeexplore.work import checkpoint
-
-Writer = Callable[[Array, Array], object]  # puts the numbered tests' bitmaps in an array
-
-
-class SplitReader:
-    """Gives the bitmaps of some splits, each distinct one made once a block."""
-
-    def __init__(self, trees: CodedTrees, nodes: Array, digits: Digits) -> None:
-        used = np.flatnonzero(np.bincount(nodes.ravel(), minlength=1))
-        self._distinct = DistinctSplits(trees, digits, used)
-        test_of = np.zeros(len(trees.feature), dtype=np.intp)
-        test_of[used] = self._distinct.number(trees, used)
-        self.tests = test_of.take(nodes)  # the number of each one's test
-
-    def writer(self, block: Block) -> Writer:
-        shape = (len(self._distinct), block.n_words)
-        table = self._distinct.fill(block, scratch("tests", shape, np.uint64))
-        # "clip" skips the bounds check, and with it a buffered copy of the output.
-        return lambda which, out: np.take(table, which, axis=0, out=out, mode="clip")
 
 
 class BitmapWalk:
     def __init__(self, plan: Plan, alive: Array, digits: Digits) -> None:
         self.schedule = Schedule(plan, alive)
-        self._reader = SplitReader(plan.trees, self.schedule.nodes, digits)
+        self._splits = DistinctSplits(plan.trees, digits, self.schedule.nodes)
 
     def fill(self, block: Block, room: int) -> Array:
         """(room, words) the bitmaps and some spare, valid until this thread's next walk."""
-        write_tests = self._reader.writer(block)
+        tests = self._splits.bitmaps(block)
         arena = scratch("arena", (room, block.n_words), np.uint64)
         arena[0], arena[1] = 0, block.everyone
         held = arena[1:2]
         for step in self.schedule.steps:
             out = arena[step.start :][: 2 * len(step.parents)]
-            self._split(held, step._replace(n_right=len(step.parents)), write_tests, out)
+            self._split(held, step._replace(n_right=len(step.parents)), tests, out)
             held = out
         return arena
 
     def count(self, row_blocks: Iterable[Block]) -> Array:
         """(leaves,) the rows, or their weight, at each leaf state."""
-        total, went_left = 0.0, np.zeros(len(self._reader.tests))
+        total, went_left = 0.0, np.zeros(len(self.schedule.nodes))
         for block in row_blocks:
             total += block.weight
             checkpoint()
-            write_tests, held = self._reader.writer(block), block.everyone[None]
+            tests, held = self._splits.bitmaps(block), block.everyone[None]
             # Two buffers used in turn stay in cache, where all the bitmaps would not.
             for i, step in enumerate(self.schedule.steps):
                 n = len(step.parents)
                 out = scratch(f"level{i % 2}", (2 * n, block.n_words), np.uint64)
-                self._split(held, step, write_tests, out)
+                self._split(held, step, tests, out)
                 went_left[step.states] += weigh(out[:n], block)
                 held = out
         return self.schedule.leaf_counts(total, went_left)
 
-    def _split(self, held: Array, step: Step, write_tests: Writer, out: Array) -> None:
+    def _split(self, held: Array, step: Step, tests: Array, out: Array) -> None:
         left, right = out[: len(step.parents)], out[len(step.parents) :]
-        write_tests(self._reader.tests[step.states], left)
+        # "clip" skips the bounds check, and with it a buffered copy of the output.
+        tests.take(self._splits.place[step.states], axis=0, out=left, mode="clip")
         held.take(step.parents, axis=0, out=right, mode="clip")
         left &= right
         right[: step.n_right] ^= left[: step.n_right]

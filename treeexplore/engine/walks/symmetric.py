@@ -14,9 +14,9 @@ from treeexplore.engine.byte_layout import Bundle, ByteLayout, bundled
 from treeexplore.engine.digits import Digits
 from treeexplore.engine.memory import PIECE_BYTES, scratch
 from treeexplore.engine.plan import Plan
-from treeexplore.engine.split_bitmaps import keys_of
+from treeexplore.engine.split_bitmaps import DistinctSplits, keys_of
 from treeexplore.engine.trees import CodedTrees, split_levels
-from treeexplore.engine.walks.bitmaps import SplitReader, weigh
+from treeexplore.engine.walks.bitmaps import weigh
 from treeexplore.work import checkpoint
 
 
@@ -41,7 +41,7 @@ class SymmetricWalk:
     def __init__(self, plan: Plan, splits: Array, digits: Digits) -> None:
         self._n_levels, self._n_trees = splits.shape
         padded = np.where(splits < 0, splits.max(), splits)  # any test will do: none reads it
-        self._reader = SplitReader(plan.trees, padded, digits)
+        self._splits = DistinctSplits(plan.trees, digits, padded)
         # A state's entry has a digit a level (0 untested, 1 left, 2 right), and then its tree.
         level = np.repeat(range(len(plan.levels)), [run.stop - run.start for run in plan.levels])
         tested = np.flatnonzero(plan.is_tested)
@@ -66,7 +66,7 @@ class SymmetricWalk:
         next walk."""
         arena = scratch("arena", (room, block.n_words), np.uint64)
         arena[0] = 0
-        self._reader.writer(block)(self._reader.tests.ravel(), arena[1:])
+        self._splits.bitmaps(block).take(self._splits.place.ravel(), 0, arena[1:], "clip")
         return arena
 
     def layout(self, target: Array, leaf: Array, weight: Array) -> ByteLayout:
@@ -83,16 +83,16 @@ class SymmetricWalk:
         sources[levels, position] = is_tested * (1 + levels * self._n_trees + tree.take(first))
         answers = ((digits == 1) << levels).sum(axis=0).take(pattern)
         entries, place = np.unique(256 * position.take(byte) + answers, return_inverse=True)
-        n_bitmaps = 1 + self._reader.tests.size
+        n_bitmaps = 1 + self._splits.place.size
         return _ListedLayout(sources, bundles, n_bitmaps, entries, np.bincount(place, weight))
 
     def _add_subsets(self, block: Block, table: Array) -> None:
         """To (subsets, trees), the weight of the rows that go left at every level of a subset."""
-        write_tests, n_words = self._reader.writer(block), block.n_words
+        bitmaps, n_words = self._splits.bitmaps(block), block.n_words
         for trees in blocks(self._n_trees, 1 + 2 * PIECE_BYTES // (8 * n_words * len(table))):
-            tests = self._reader.tests[:, trees]
+            tests = self._splits.place[:, trees]
             lefts = scratch("level0", (tests.size, n_words), np.uint64)
-            write_tests(tests.ravel(), lefts)
+            bitmaps.take(tests.ravel(), axis=0, out=lefts, mode="clip")
             subsets = scratch("level1", (len(table), tests.shape[1], n_words), np.uint64)
             subsets[0] = block.everyone
             for level, left in enumerate(lefts.reshape(self._n_levels, -1, n_words)):
