@@ -2,13 +2,28 @@
 
 import argparse
 
-from benchmarks import brushing, commands, measure, naive, peers, scale, variety
+from benchmarks import (
+    brushing,
+    commands,
+    complex_trees,
+    defaults,
+    measure,
+    naive,
+    peers,
+    routes,
+    scale,
+    variety,
+)
 
 GROUPS = {
     job.__name__: job
     for job in (
         peers.curves,
         peers.pairs,
+        peers.importance,
+        defaults.defaults,
+        defaults.tolerance,
+        complex_trees.complex_trees,
         naive.paper,
         naive.per_row,
         naive.search,
@@ -17,7 +32,7 @@ GROUPS = {
         brushing.kernel,
         brushing.browser,
         variety.variety,
-        variety.small,
+        routes.routes,
         commands.commands,
     )
 }

@@ -4,12 +4,17 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from statistics import median
 
 import numpy as np
+import pandas as pd
 import psutil
 
+import treeexplore as te
 from treeexplore import work
+
+MEMORY_TARGET = 600  # MB above the inputs
 
 missed = []
 
@@ -38,6 +43,53 @@ def report(name, detail, value=None, target=None, unit="x", *, at_most=False):
 
 def report_ratio(name, ours, baseline, theirs, target=None):
     report(name, f"{ours:.3g} s; {baseline} {theirs:.4g} s", theirs / ours, target)
+
+
+def report_predicts(name, seconds, model, X, target=None):
+    """As so many calls of the model's own predict over the same rows."""
+    predict, _ = timed(lambda: response(model, X), 5)
+    detail = f"{seconds:.3g} s; one predict {predict:.3g} s"
+    report(name, detail, seconds / predict, target, " predicts", at_most=True)
+
+
+def report_memory(name, function, *arguments):
+    """``function`` gives ``peak_megabytes``, in a process of its own."""
+    report(name, "", in_fresh_process(function, *arguments), MEMORY_TARGET, " MB", at_most=True)
+
+
+def response(model, X):
+    """(rows, outputs), with one column for a binary classifier."""
+    if not hasattr(model, "predict_proba"):
+        return model.predict(X).reshape(len(X), -1)
+    answers = model.predict_proba(X)
+    return answers[:, 1:] if answers.shape[1] == 2 else answers
+
+
+def brute_force(model, X, result, n_points=12, weights=None):
+    """The seconds that predict would take over a result's whole grid. It is timed at some points,
+    spread over the grid, and the result must agree with it at each."""
+    shape, seconds = tuple(map(len, result.grid)), []
+    size = int(np.prod(shape))
+    for cell in np.unique(np.linspace(0, size - 1, n_points).astype(int)):
+        place, rows = np.unravel_index(cell, shape), X.copy()
+        for feature, points, i in zip(result.features, result.grid, place):
+            dtype = X[feature].dtype
+            rows[feature] = pd.Series(points[i], X.index, None if dtype.kind in "iu" else dtype)
+        spent, answers = timed(partial(response, model, rows))
+        seconds.append(spent)
+        ours = result.values[(..., *place)]
+        theirs = answers.T if ours.ndim == 2 else np.average(answers.astype(float), 0, weights)
+        agree(ours, theirs, 1e-5 if "XGB" in repr(model) else 1e-9)
+    return size * float(np.mean(seconds))
+
+
+def report_all_curves(name, model, X, target, weights=None):
+    """Every curve on the default grid, from the fitted model, beside one predict a point."""
+    ours, results = timed(lambda: te.Explorer(model, X, weights).dependences())
+    first = next(iter(results.values()))
+    n_points = sum(len(result.grid[0]) for result in results.values())
+    predict = brute_force(model, X, first, 3, weights) / len(first.grid[0])
+    report_ratio(name, ours, f"{n_points:,} predicts", n_points * predict, target)
 
 
 def agree(ours, theirs, tolerance=1e-5):

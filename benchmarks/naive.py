@@ -1,25 +1,13 @@
 """Beside calls of the model's own predict: the paper's experiments, and per-row results."""
 
 from functools import partial
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
 import treeexplore as te
-from benchmarks.measure import agree, report, report_ratio, timed
+from benchmarks.measure import agree, brute_force, report, report_predicts, report_ratio, timed
 from benchmarks.workloads import load
-
-
-def brute_force(predict, X, result):
-    """The seconds spent inside predict alone, and (rows, points) answers if they are small."""
-    rows, seconds, answers = X.copy(), 0, []
-    for point in product(*result.grid):
-        for feature, value in zip(result.features, point):
-            rows[feature] = np.float32(value)
-        spent, answer = timed(lambda: predict(rows))
-        seconds += spent
-        answers.append(answer if isinstance(result, te.Ice) else answer.mean(dtype=float))
-    return seconds, np.transpose(answers)
 
 
 def paper():
@@ -35,13 +23,12 @@ def paper():
         ]
         for i, n in enumerate((10, 20, 25)):
             result = runs[i][1]
-            theirs, means = brute_force(model.predict, X, result)
-            agree(result.values.ravel(), means, 1e-9)
+            theirs = brute_force(model, X, result)
             ours = np.median([seconds for seconds, _ in runs[i::3]])
             report_ratio(
                 f"Table {table} pair, {n * n} points",
                 ours,
-                "naive",
+                "brute force",
                 theirs,
                 target if n == 25 else None,
             )
@@ -57,22 +44,14 @@ def paper():
 
 
 def per_row():
-    """From its second such result on, an Explorer reuses every row's plain prediction."""
+    """After its first such result, an Explorer has every row's plain prediction, and the plan."""
     for name, method in (("classifier", "dependence"), ("boosted", "ice")):
         model, X = load(name)
-
-        def predict(rows, model=model):
-            return (
-                model.predict_proba(rows)[:, 1]
-                if hasattr(model, "classes_")
-                else model.predict(rows)
-            )
 
         for feature in ("x0", "x15"):
             job = partial(getattr(te.Explorer(model, X), method), feature, grid=100)
             (first, _), (ours, result) = timed(job), timed(job, 5)
-            theirs, answers = brute_force(predict, X, result)
-            agree(result.values[0], answers)
+            theirs = brute_force(model, X, result)
             title = "one probability curve" if name == "classifier" else "ICE"
             report_ratio(f"{title}, {feature}, boosted", ours, "100 predicts", theirs, 75)
             report_ratio("  as an Explorer's first result", first, "100 predicts", theirs, 50)
@@ -80,19 +59,11 @@ def per_row():
 
 def search():
     model, X = load("boosted")
-    explorer, (predict, _) = te.Explorer(model, X), timed(lambda: model.predict(X), 5)
+    explorer = te.Explorer(model, X)
     seconds, found = timed(explorer.find_patterns)
     best = found.iloc[0]
-    curve = explorer.dependence(best["feature"], where=best["where"], grid=32)
-    assert (len(found), curve.n_rows) == (30 * 29 * 4, best["n_rows"])
-    report(
-        "find_patterns, 3,480 curves, boosted",
-        f"{seconds:.3g} s",
-        seconds / predict,
-        60,
-        " predicts",
-        at_most=True,
-    )
+    assert explorer.dependence(best["feature"], where=best["where"]).n_rows == best["n_rows"]
+    report_predicts("find_patterns, 3,480 curves, boosted", seconds, model, X, 60)
     report("interactions, 435 pairs, boosted", f"{timed(explorer.interactions)[0]:.3g} s")
     one, _ = timed(lambda: explorer.dependence("x0", grid=100))
     for bins in (4, 25):

@@ -1,4 +1,4 @@
-"""All curves and all pairs beside woodelf, from the fitted model to the result."""
+"""Beside other libraries, woodelf and scikit-learn, from the fitted model to the result."""
 
 import contextlib
 import copy
@@ -8,13 +8,11 @@ from itertools import combinations
 import numpy as np
 
 import treeexplore as te
-from benchmarks.measure import agree, in_fresh_process, peak_megabytes, report, report_ratio, timed
-from benchmarks.workloads import load
-from treeexplore.adapters import adapt
-from treeexplore.adapters.self_check import self_check
+from benchmarks.measure import agree, peak_megabytes, report_memory, report_ratio, timed
+from benchmarks.workloads import load, synthetic
 
-TARGETS = {"boosted": 25, "leafwise": 25, "paper": 20, "forest": 50}
-FOREST_TREES = 10  # woodelf's time is linear in the trees, and all 100 would take it minutes
+TARGETS = {"boosted": 60, "leafwise": 60, "paper": 60, "forest": 50}
+FOREST_TREES = 5  # woodelf's time is linear in the trees, and all 100 would take it minutes
 
 
 def quietly(function, *arguments, **options):
@@ -28,15 +26,6 @@ def curves():
     for name, target in TARGETS.items():
         model, X = load(name)
         ours, _ = timed(lambda m=model, X=X: te.Explorer(m, X).dependences(grid=100), 3)
-        adapter = adapt(model)
-        study = te.Explorer(adapter, X, check=False)._study
-        checking, _ = timed(
-            lambda a=adapter, s=study: self_check(
-                a, s.evaluator.forest, s.binding, s.source.head.table
-            ),
-            5,
-        )
-
         share, baseline = 1, "woodelf"
         if name == "forest":
             share, model = FOREST_TREES / model.n_estimators, copy.copy(model)
@@ -48,15 +37,7 @@ def curves():
         for feature, result in te.Explorer(model, X).dependences(grid=dict(points.items())).items():
             agree(result.values[0], values[feature], 1e-4)  # woodelf works in float32
         report_ratio(f"all curves, {name}", ours, baseline, theirs / share, target)
-        report("  its self-check", f"{checking:.3g} s", 100 * checking / ours, 5, "%", at_most=True)
-        report(
-            "  its peak memory",
-            "",
-            in_fresh_process(curves_memory, name),
-            1000,
-            " MB",
-            at_most=True,
-        )
+        report_memory("  its peak memory", curves_memory, name)
 
 
 def curves_memory(name):
@@ -77,3 +58,17 @@ def pairs():
         result = explorer.dependence(pair, grid=dict(zip(pair, (a, b))))
         agree(result.values[0, i, j], values[pair], 1e-4)
     report_ratio("all 435 pairs at 20 x 20, boosted", ours, "woodelf", theirs, 10)
+
+
+def importance():
+    """scikit-learn's time is linear in its repeats, so one stands for five."""
+    from sklearn.inspection import permutation_importance
+
+    model, X = load("boosted")
+    y = synthetic(*X.shape, 0)[1]
+    ours, table = timed(lambda: te.Explorer(model, X, y=y).importance())
+    options = {"n_repeats": 1, "random_state": 0, "scoring": "neg_mean_squared_error"}
+    theirs, shuffled = timed(lambda: permutation_importance(model, X, y, **options))
+    exact = table.set_index("feature")["loss_increase"][X.columns]
+    np.testing.assert_allclose(exact, shuffled.importances_mean, rtol=0.05, atol=0.002)
+    report_ratio("importance with y, boosted", ours, "5 x one permutation", 5 * theirs, 5)

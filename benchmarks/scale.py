@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import treeexplore as te
-from benchmarks.measure import agree, in_fresh_process, peak_megabytes, report, timed
+from benchmarks.measure import MEMORY_TARGET, agree, in_fresh_process, peak_megabytes, report, timed
 from benchmarks.workloads import load
 
 
@@ -17,7 +17,7 @@ def stream():
         "10,000,000 rows streamed, 30 curves",
         f"{sum(seconds):.3g} s",
         megabytes,
-        1000,
+        MEMORY_TARGET,
         " MB",
         at_most=True,
     )
@@ -53,10 +53,10 @@ def cluster():
 
     model, X = load("boosted")
     disjoint = [pair for half in (X.columns[:15], X.columns[15:]) for pair in combinations(half, 2)]
-    jobs = {"rows": (8, list(X)), "summaries": (1, disjoint), "trees": (1, disjoint)}
+    jobs = {"rows": (4, list(X)), "summaries": (1, disjoint), "trees": (1, disjoint)}
     seconds = {split: [] for split in jobs}
     with tempfile.TemporaryDirectory() as folder:
-        for n in (1, 8):
+        for n in (1, 4):
             for i in range(n):
                 pd.concat([X] * (2 if n == 1 else 1)).to_parquet(f"{folder}/{n}-{i}.parquet")
         for n_workers in (1, 2):
@@ -66,9 +66,8 @@ def cluster():
                     explorer = te.Explorer(
                         model, dd.read_parquet(f"{folder}/{n}-*.parquet"), split=split
                     )
-                    timed(
-                        lambda e=explorer: e.dependences(grid=2)
-                    )  # sends the model, profiles the columns
+                    # This sends the model, and profiles the columns.
+                    timed(lambda e=explorer: e.dependences(grid=2))
                     spent, results = timed(lambda e=explorer, w=wanted: e.dependences(w, grid=20))
                     expected = te.Explorer(model, X).dependence(wanted[0], grid=20)
                     agree(results[wanted[0]].values, expected.values, 1e-9)

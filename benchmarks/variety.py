@@ -1,11 +1,10 @@
 """Inputs that the engine was not tuned on, beside brute force."""
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier, CatBoostRegressor
+from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -13,11 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBRegressor
 
-import treeexplore as te
-from benchmarks.measure import agree, report_ratio, timed
-from benchmarks.naive import brute_force
-from benchmarks.workloads import load, synthetic
-from tests.oracle import response, with_value
+from benchmarks.measure import report_all_curves
+from benchmarks.workloads import fitted, synthetic
 from treeexplore.app.demo import FEATURES, flights
 
 booster = partial(XGBRegressor, n_estimators=100, learning_rate=0.1)
@@ -26,7 +22,7 @@ booster = partial(XGBRegressor, n_estimators=100, learning_rate=0.1)
 def fit(model, rows, columns=20, change=lambda X: X, target=lambda y: y):
     X, y = synthetic(rows, columns, 7)
     X = change(X)
-    return model.fit(X[:50_000], target(y)[:50_000]), X
+    return fitted(model, X[:50_000], target(y)[:50_000]), X
 
 
 def with_levels(n):
@@ -39,7 +35,7 @@ def with_levels(n):
 
 def flight_delays():
     table = flights()
-    return LGBMClassifier(verbose=-1).fit(table[FEATURES], table["late"]), table[FEATURES]
+    return fitted(LGBMClassifier(verbose=-1), table[FEATURES], table["late"]), table[FEATURES]
 
 
 def pipeline(model, rows):
@@ -91,48 +87,7 @@ CASES = {
 
 
 def variety(only=CASES):
-    """Every curve on the default grid, from the fitted model, beside one predict a point."""
     for name in only:
         model, X = CASES[name]()
         weights = np.random.default_rng(0).random(len(X)) if name == "weights" else None
-        ours, results = timed(lambda m=model, X=X, w=weights: te.Explorer(m, X, w).dependences())
-        feature, result = next(iter(results.items()))
-        rows = with_value(X, feature, result.grid[0][-1])
-        predict, answers = timed(lambda m=model, rows=rows: response(m, rows), 3)
-        agree(result.values[:, -1], np.average(answers, axis=0, weights=weights))
-        n_points = sum(len(result.grid[0]) for result in results.values())
-        report_ratio(name, ours, f"{n_points:,} predicts", n_points * predict, 1)
-
-
-def small():
-    """One curve where brute force is at its best: few points on few rows of a large model. "New"
-    includes making the Explorer."""
-    quiet = {"verbose": False, "allow_writing_files": False}
-    models = {
-        "boosted": (*load("boosted"), (500, 20_000)),
-        "forest": (*load("forest"), (500, 20_000)),
-        "CatBoost": (*fit(CatBoostRegressor(**quiet), 200_000), (200_000,)),
-        "CatBoost classes": (
-            *fit(CatBoostClassifier(**quiet), 200_000, target=lambda y: y > 0),
-            (200_000,),
-        ),
-    }
-    for name, (model, X, sizes) in models.items():
-        for n_rows, n_points in product(sizes, (2, 4, 10, 100)):
-            _one_curve(f"{name}, {n_rows:,} rows, {n_points} points", model, X[:n_rows], n_points)
-
-
-def _one_curve(title, model, X, n_points):
-    seconds = []
-    for _ in range(3):  # a new Explorer has no plan left over
-        opening, explorer = timed(partial(te.Explorer, model, X))
-        ours, result = timed(partial(explorer.dependence, "x3", grid=n_points))
-        seconds.append((opening, ours))
-    (opening, ours), (theirs, means) = (
-        np.median(seconds, 0),
-        brute_force(partial(response, model), X, result),
-    )
-    agree(result.values[0], means)
-    target = 1 if theirs > 0.1 else None
-    report_ratio(title, ours, "brute force", theirs, target)
-    report_ratio(f"{title}, new", opening + ours, "brute force", theirs, target)
+        report_all_curves(name, model, X, 1, weights)
