@@ -80,7 +80,7 @@ def brute_force(model, X, result, n_points=12, weights=None):
         ours = result.values[(..., *place)]
         theirs = answers.T if ours.ndim == 2 else np.average(answers.astype(float), 0, weights)
         agree(ours, theirs, 1e-5 if "XGB" in repr(model) else 1e-9)
-    return size * float(np.mean(seconds))
+    return size * median(seconds)
 
 
 def report_all_curves(name, model, X, target, weights=None):

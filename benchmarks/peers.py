@@ -70,5 +70,5 @@ def importance():
     options = {"n_repeats": 1, "random_state": 0, "scoring": "neg_mean_squared_error"}
     theirs, shuffled = timed(lambda: permutation_importance(model, X, y, **options))
     exact = table.set_index("feature")["loss_increase"][X.columns]
-    np.testing.assert_allclose(exact, shuffled.importances_mean, rtol=0.05, atol=0.002)
+    np.testing.assert_allclose(exact, shuffled.importances_mean, rtol=0.05, atol=len(X) ** -0.5)
     report_ratio("importance with y, boosted", ours, "5 x one permutation", 5 * theirs, 5)
