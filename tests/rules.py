@@ -41,7 +41,7 @@ def _holds(column, name, text):
         return ~gaps & text.endswith("present")
     if found := re.fullmatch(rf"{re.escape(name)} (is not|not in|is|in) (.*)", text):
         labels = [json.loads(x) if x.startswith('"') else x for x in _cut(found[2], ", ")]
-        written = [str(value).removesuffix(".0") for value in column.astype(object)]
+        written = [re.sub(r"^-(?=0\.0$)|\.0$", "", str(value)) for value in column.astype(object)]
         return (np.isin(written, labels) != ("not" in found[1])) & ~gaps
     low, sign, after, high = re.fullmatch(
         rf"(?:(.+) ([<≤]) )?{re.escape(name)} (\S) (.+)", text

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
+from scipy import sparse
 from sklearn import preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -75,6 +76,12 @@ MODELS = {
     ),
     "scaled": lambda: make_pipeline(
         steps(SimpleImputer(add_indicator=True), preprocessing.StandardScaler()), xgb()
+    ),
+    "sparse": lambda: make_pipeline(
+        make_column_transformer(
+            (preprocessing.OneHotEncoder(), ["town"]), remainder="passthrough", sparse_threshold=1
+        ),
+        xgb(),
     ),
     "reversed": lambda: make_pipeline(steps(preprocessing.FunctionTransformer(np.negative)), lgb()),
     "binned": lambda: make_pipeline(
@@ -149,6 +156,18 @@ def test_rules_without_a_table_hold_too(kind):
         bare.selected = [split]
         rule = bare._diagram["title"].partition(": ")[2]
         np.testing.assert_array_equal(rule_mask(X, rule), plot.mask(split), rule)
+
+
+def test_zeros_that_only_one_of_two_models_reads_as_missing():
+    X, y = table(0)
+    X = X[["cars", "yr", "gappy"]].fillna(0) * 1.0
+    rows = sparse.csr_matrix(X)
+    plot = te.trace_plot([lgb().fit(rows, y), xgb().fit(rows, y)], rows)
+    X.columns = ["feature 0", "feature 1", "feature 2"]
+    for split in range(0, len(plot.splits), 3):
+        plot.selected = [split]
+        rule = re.sub(r"Column_(\d)", r"feature \1", plot._diagram["title"].partition(": ")[2])
+        np.testing.assert_array_equal(rule_mask(X, rule), plot.mask(), rule)
 
 
 def test_the_shortest_number_and_the_side_of_the_threshold():

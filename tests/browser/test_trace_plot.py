@@ -1,5 +1,6 @@
 """Hovering, selecting and reordering in JupyterLab."""
 
+import base64
 import json
 import re
 
@@ -167,7 +168,8 @@ def test_plots_depend_on_no_order_of_messages(lab, page):
     for i, caption in enumerate(["2 of 30 trees", "3 of 30 trees", "4 of 30 trees", "30 trees"]):
         expect(page.locator(".treeexplore-trace").nth(i)).to_contain_text(caption)
     outputs = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells[1].outputs")
-    assert "data:image/svg+xml" in "".join(outputs[-1]["data"]["text/html"])
+    picture = re.search('svg.xml;base64,(.*?)"', "".join(outputs[-1]["data"]["text/html"]))[1]
+    assert b"2 of 30 trees" in base64.b64decode(picture)
 
 
 def test_a_model_without_splits_says_so(lab, page):

@@ -177,17 +177,20 @@ class NumberReader(Reader):
         threshold = member.forest.threshold[nodes]
         gap_side = self.gap_side(member, feature, nodes)
         is_irregular = np.isnan(threshold) | self._has_sentinels(member, feature)
-        if is_irregular.any():
-            chosen = np.flatnonzero(is_irregular)
-            yield from self._irregular(member, feature, nodes, gap_side, chosen)
-
         if self.column is None:
             all_left, all_right = threshold >= HUGE, threshold <= -HUGE
             below = np.zeros(len(nodes), dtype=np.intp)
         else:
             below = self._count_left(member, feature, nodes)
+            if not member.compares_raw_values(feature):
+                plain = ~is_irregular
+                is_irregular |= self._has_exceptions(member, feature, nodes[plain], below[plain])
             all_left = (below == len(self._values)) & ((gap_side == 1) | (threshold >= HUGE))
             all_right = (below == 0) & ((gap_side == 0) | (threshold <= -HUGE)) & ~all_left
+        if is_irregular.any():
+            chosen = np.flatnonzero(is_irregular)
+            yield from self._irregular(member, feature, nodes, gap_side, chosen)
+
         chosen = np.flatnonzero((all_left | all_right) & ~is_irregular)
         if len(chosen):  # the only question is whether the value is there
             forms: list[Form] = [
@@ -210,8 +213,17 @@ class NumberReader(Reader):
 
     def _has_sentinels(self, member: Member, feature: int) -> bool:
         """Whether the column holds numbers that the model reads as missing."""
-        low, high = member.binding.features[feature].missing_range or (np.inf, -np.inf)
+        low, high = member.missing_range(feature) or (np.inf, -np.inf)
         return bool(self._values.searchsorted(low) < self._values.searchsorted(high, "right"))
+
+    def _has_exceptions(self, member: Member, feature: int, nodes: Array, below: Array) -> bool:
+        """Whether a pipeline takes some value out of its order, as by making zeros missing."""
+        if not len(self._values):
+            return False
+        probed = self._worth_probing(member, feature)
+        some = slice(0, None, 1 + len(nodes) * len(probed) // BLOCK_CELLS)
+        left = member.goes_left(nodes[some, None], self._rows[probed])
+        return bool((left != (probed < below[some, None])).any())
 
     def _count_left(self, member: Member, feature: int, nodes: Array) -> Array:
         """(nodes,) how many of the values go left."""
@@ -287,10 +299,10 @@ class NumberReader(Reader):
             yield Found(own, [form for form, _ in found], form, number, is_flipped)
 
     def _worth_probing(self, member: Member, feature: int) -> Array:
-        """Positions among the values: those beside any of the model's cuts, and a spread."""
+        """Positions among the values: those beside zero or any of the model's cuts, and a spread."""
         n = len(self._values)
-        sentinels = member.binding.features[feature].missing_range or ()
-        near = self._values.searchsorted(np.append(member.cuts(feature), sentinels))
+        sentinels = member.missing_range(feature) or ()
+        near = self._values.searchsorted(np.r_[member.cuts(feature), sentinels, 0])
         spread = np.linspace(0, n - 1, min(n, PROBED_VALUES)).round().astype(np.intp)
         return np.union1d(spread, (near[:, None] + np.arange(-2, 3)).clip(0, n - 1))
 

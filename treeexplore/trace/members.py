@@ -57,6 +57,11 @@ class Member:
         """Whether ``x <= threshold`` is exactly what a split does with the column's values."""
         return self.forest.derived is None and not self.binding.rounds
 
+    def missing_range(self, feature: int) -> tuple[float, float] | None:
+        """Numbers that the model reads as missing. A sparse matrix's zeros may be such."""
+        drops_zeros = self.binding.is_sparse and np.isnan(self.forest.absent)
+        return self.binding.features[feature].missing_range or ((0, 0) if drops_zeros else None)
+
     def cuts(self, feature: int) -> Array:
         """The values of a numeric feature at about which some split changes sides."""
         return self.forest.coder.cuts(feature)

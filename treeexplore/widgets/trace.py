@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,6 +69,13 @@ def trace_plot(
     return TracePlot(read_members(models, X, allow_pickle=allow_pickle), **options)
 
 
+class SliceLink(NamedTuple):
+    """What a dashboard tells its trace plot."""
+
+    order: Sequence[Hashable]  # the features' names, the most important first
+    count_rows: Callable[[], list[Array]]  # for each model, the slice's rows at each node
+
+
 class _Indices(traitlets.TraitType[list[int], Any]):
     """Positions in ``splits``, from positions, a mask or some of its rows."""
 
@@ -93,6 +100,11 @@ class TracePlot(Shown, ScriptWidget):
 
     Columns are features and rows are depths. A bar marks the splits at a cut point, and an edge
     joins a split to one that follows it. Features without a column share the last one.
+
+    Parameters
+    ----------
+    members, link, **options
+        Filled in by `trace_plot`, and by the dashboard for its own plot.
 
     Attributes
     ----------
@@ -154,23 +166,16 @@ class TracePlot(Shown, ScriptWidget):
     _notice = traitlets.Unicode().tag(sync=True)
 
     def __init__(
-        self,
-        members: list[Member],
-        *,
-        _order: Sequence[Hashable] | None = None,
-        _count_slice: Callable[[], list[Array]] | None = None,
-        **options: Any,
+        self, members: list[Member], link: SliceLink | None = None, **options: Any
     ) -> None:
         for name in set(options) - {*_OPTIONS}:
             raise InputError(f"trace_plot has no option {name!r}. {suggestion(name, _OPTIONS)}")
         self._splits = splits = Splits(members)
         self._rules = Rules(splits)
         self._classes = colours.classes(splits) if len(colours.classes(splits)) > 1 else []
-        self._by_importance = splits.in_order(
-            importance_order(members) if _order is None else _order
-        )
+        self._by_importance = splits.in_order(link.order if link else importance_order(members))
         # A dashboard counts its slice in the background, and on demand if that is not done.
-        self._count_slice, is_linked = _count_slice, _count_slice is not None
+        self._link, is_linked = link, link is not None
         self._node_rows = [m.forest.cover if is_linked else m.rows_at_nodes() for m in members]
         self._rows_title, self._is_stale = members[0].rows_title, is_linked
         self._counts: Array | None = None
@@ -195,6 +200,7 @@ class TracePlot(Shown, ScriptWidget):
         self.observe(self._open_tree, "selected")
         self.observe(self._mark, "selected")
         self.observe(self._select_marked, "_marked")
+        self.observe(self._renew_picture, ["_order", "_only_class", *_OPTIONS])
         self.on_msg(self._receive)
 
     @cached_property
@@ -351,7 +357,7 @@ class TracePlot(Shown, ScriptWidget):
         >>> plot.selected = plot.subgroups()["splits"][0]
         >>> plot.rows()
         """
-        rows = self._count_slice() if self._is_stale and self._count_slice else self._node_rows
+        rows = self._link.count_rows() if self._is_stale and self._link else self._node_rows
         return recurring_subgroups(self._splits, self._rules, rows, max_depth, top)
 
     def plot(self, ax: Any = None) -> Any:
@@ -397,6 +403,16 @@ class TracePlot(Shown, ScriptWidget):
         figure = import_extra("matplotlib.figure", "plot").Figure(_inches(shapes))
         shapes.paint(figure.add_axes((0, 0, 1, 1)))
         figure.savefig(path, dpi=2 * _PIXELS_PER_INCH)
+
+    def close(self) -> None:
+        """Remove the plot from every cell that shows it, and free its memory in the browser.
+
+        Examples
+        --------
+        >>> te.trace_plot(model, X).close()
+        """
+        self._stay.end()
+        super().close()
 
     def __repr__(self) -> str:
         return f"TracePlot({self._drawing.caption})"
@@ -461,6 +477,11 @@ class TracePlot(Shown, ScriptWidget):
 
     def _picture(self) -> str:
         return svg_image(self._shapes().to_svg(), f"A trace plot. {self._drawing.caption}")
+
+    def _renew_picture(self, _: Any) -> None:
+        """A saved notebook shows what its code set. Redrawing for each click would slow them."""
+        if not self._property_lock:
+            self._stay.renew_pictures()
 
     def _lay_out(self, _: Any = None) -> None:
         only_class = None if self._only_class < 0 else self._only_class

@@ -13,7 +13,7 @@ from treeexplore.live.session import Session
 from treeexplore.trace.members import Member
 from treeexplore.trace.subgroups import Branches
 from treeexplore.widgets.base import SessionPanel, put
-from treeexplore.widgets.trace import TracePlot
+from treeexplore.widgets.trace import SliceLink, TracePlot
 
 
 class TraceLink(SessionPanel):
@@ -30,9 +30,7 @@ class TraceLink(SessionPanel):
         self._before: Mask | None = None  # the one that it replaced
         names = session.study.binding.names
         order = [names[feature] for feature in session.by_importance]
-        self.plot = TracePlot(
-            self._members, _order=order, _count_slice=self._count_now, weight="rows"
-        )
+        self.plot = TracePlot(self._members, SliceLink(order, self._count_now), weight="rows")
         self.watch(self.plot, "selected", self._select)
 
     def jobs(self) -> Iterator[Job]:
