@@ -17,7 +17,12 @@ import pytest
 from lightgbm import Booster, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
@@ -226,6 +231,10 @@ def test_a_doubled_quote_is_one_quote_and_output_is_utf8(tmp_path):
     np.testing.assert_allclose(curve["value"], model.predict(X[:3]))
 
 
+def month_of(rows):
+    return rows["at"].str[5:7].astype(int).to_frame()
+
+
 def clock_and_day(rows):
     return pd.DataFrame({"hour": rows["at"].dt.hour, "day": rows["at"].dt.day_of_year})
 
@@ -237,6 +246,8 @@ def clock_and_day(rows):
         (FunctionTransformer(clock_and_day), "Asia/Kolkata", "us", "%Y-%m-%dT%H:%M:%S%z"),
         (FunctionTransformer(clock_and_day), None, "us", "%m/%d/%y %I:%M %p"),
         (FunctionTransformer(clock_and_day), None, "us", "%d %b %Y %H:%M"),
+        (StandardScaler(), None, "ns", "%d.%m.%Y %H:%M"),
+        (StandardScaler(), None, "s", None),
     ],
 )
 def test_dates_reach_a_pipeline_as_dates(run, tmp_path, step, zone, unit, form):
@@ -247,6 +258,20 @@ def test_dates_reach_a_pipeline_as_dates(run, tmp_path, step, zone, unit, form):
     model.fit(X, X["x"] * (at.hour + at.day_of_year / 20))
     joblib.dump(model, tmp_path / "m.pkl")
     (tmp_path / "d.csv").write_text(csv(X, date_format=form))
+    words = ("dependence", tmp_path / "m.pkl", tmp_path / "d.csv", "--allow-pickle")
+    assert_predicts(printed(run(*words, "--feature", "x", "--grid", "3")), model, X, "x")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [OneHotEncoder(handle_unknown="ignore", sparse_output=False), FunctionTransformer(month_of)],
+)
+def test_dates_stay_text_for_a_pipeline_that_was_trained_on_text(run, tmp_path, step):
+    X = pd.DataFrame({"x": np.arange(90.0) % 7, "at": np.resize(["2023-01-01", "2023-02-01"], 90)})
+    steps = make_column_transformer((step, ["at"]), remainder="passthrough")
+    model = make_pipeline(steps, PolynomialFeatures(), DecisionTreeRegressor(random_state=0))
+    joblib.dump(model.fit(X, X["x"] + 10 * (X.index % 2)), tmp_path / "m.pkl")
+    (tmp_path / "d.csv").write_text(csv(X))
     words = ("dependence", tmp_path / "m.pkl", tmp_path / "d.csv", "--allow-pickle")
     assert_predicts(printed(run(*words, "--feature", "x", "--grid", "3")), model, X, "x")
 

@@ -23,3 +23,11 @@ export function link(modules) {
   }
   return import(url);
 }
+
+/**
+ * anywidget gives a script two seconds to load, so only the rendering waits for the modules.
+ * @param {Promise<any>} loading
+ */
+export function asWidget(loading) {
+  return { render: async (/** @type {any} */ mount) => (await loading).default.render(mount) };
+}

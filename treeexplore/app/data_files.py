@@ -23,8 +23,8 @@ def is_parquet(path: Path) -> bool:
 
 def read_table(
     path: Path, inputs: Inputs, notation: Notation, encoding: str
-) -> tuple[pd.DataFrame, Notation]:
-    """The table, and ``notation`` completed by what its cells show."""
+) -> tuple[pd.DataFrame, Notation, dict[Hashable, Any]]:
+    """The table, ``notation`` completed by what its cells show, and the text of its dates."""
     if not path.is_file():
         raise InputError(f"There is no data file {path}.")
     require_extra("pyarrow", "files")
@@ -33,9 +33,9 @@ def read_table(
             frame = pd.read_parquet(path)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} as Parquet: {error}") from error
-        return frame.set_axis(_model_names(frame.columns, inputs), axis=1), notation
+        return frame.set_axis(_model_names(frame.columns, inputs), axis=1), notation, {}
 
-    cells = read_csv(path, inputs, encoding)
+    cells = read_csv(path, inputs, encoding).reset_index(drop=True)
     cells = cells.set_axis(_model_names(cells.columns, inputs), axis=1)
     cells = cells.loc[:, cells.columns != ""]  # an index has no name
     for name, count in Counter(cells.columns).items():
@@ -59,7 +59,12 @@ def read_table(
         return values
 
     columns = dict(zip(cells, in_parallel(read, list(cells)), strict=True))
-    return pd.DataFrame(columns).reset_index(drop=True), notation
+    date_texts = {
+        name: texts[name].cells.astype(object).mask(texts[name].is_gap)
+        for name, values in columns.items()
+        if values.dtype.kind == "M"
+    }
+    return pd.DataFrame(columns), notation, date_texts
 
 
 def _check_labels(name: Hashable, values: Any, known: tuple[Hashable, ...]) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from treeexplore.adapters import open_model
@@ -15,11 +14,10 @@ from treeexplore.adapters.base import Adapter, parts
 from treeexplore.app.cell_values import Notation
 from treeexplore.app.csv_cells import loose
 from treeexplore.app.data_files import is_parquet, read_table
+from treeexplore.app.date_forms import settle_date_forms
 from treeexplore.errors import InputError, NotAdditiveError, suggestion
 from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.forest import Forest
-
-_UNIT_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -66,12 +64,13 @@ class Files:
         data = Path(self.data).expanduser()
         inputs = [_inputs(model, with_labels=not is_parquet(data)) for model in models.values()]
         given = Notation(self.decimal, self.date_order)
-        table, notation = read_table(data, _merged(inputs), given, self.encoding)
+        table, notation, date_texts = read_table(data, _merged(inputs), given, self.encoding)
         for entry in self.levels:
             _set_levels(table, entry)
         for model, own in zip(models.values(), inputs, strict=True):
-            if isinstance(model, Adapter) and not is_parquet(data):
-                _settle_time_units(table, model, own)
+            if isinstance(model, Adapter):
+                features = [feature.name for feature in own.features] if own.named else list(table)
+                settle_date_forms(table, date_texts, model.model, features)
         typed = {"sample_weight": self.weight, "y": self.target, "offset": self.offset}
         options: dict[str, Any] = {
             key: column_named(name, table.columns) for key, name in typed.items() if name
@@ -141,35 +140,3 @@ def _set_levels(table: pd.DataFrame, entry: str) -> None:
         table[name] = pd.Categorical(values, levels)
     except ValueError as error:
         raise InputError(f"--levels does not fit column {name!r}: {error}.") from error
-
-
-def _settle_time_units(table: pd.DataFrame, model: Adapter, inputs: Inputs) -> None:
-    """Gives each date column that the model reads the unit that it was trained in.
-
-    Text has no unit, yet a step that scales dates counts their ticks. In a wrong unit all dates
-    lie a thousandfold off, beyond every split, so that the model cannot tell them apart.
-    """
-    names = [feature.name for feature in inputs.features] if inputs.named else list(table)
-    if not set(names) <= set(table):
-        return  # the Explorer says which is absent
-    predict = getattr(model.model, "predict_proba", model.model.predict)
-    for name in (name for name in names if table[name].dtype.kind == "M"):
-        rows, answers = table[names][:: len(table) // _UNIT_ROWS + 1], {}
-        for unit in ("us", "ns", "ms", "s"):
-            try:
-                own = rows[name].dt.as_unit(unit, round_ok=False)
-                answers[unit] = [
-                    predict(rows.assign(**{str(name): dates}))
-                    for dates in (own, own.sample(frac=1, random_state=0).array)
-                ]
-            except (ValueError, TypeError):  # the unit cannot hold them, or the model refuses them
-                continue
-        if all(np.array_equal(pair, next(iter(answers.values()))) for pair in answers.values()):
-            continue
-        telling = [unit for unit, pair in answers.items() if not np.array_equal(*pair)]
-        if len(telling) != 1:
-            raise InputError(
-                f"The model's answer depends on the time unit of column {name!r}, which a CSV "
-                "does not record. Save the table as Parquet."
-            )
-        table[name] = table[name].dt.as_unit(telling[0])

@@ -13,7 +13,6 @@ from treeexplore.app.report.contents import IMPORTANCE_ROWS, Contents
 from treeexplore.app.report.privacy import LEAST_ROWS
 from treeexplore.charts.curves import Curves
 from treeexplore.charts.svg import to_svg
-from treeexplore.data.column import show
 from treeexplore.scripts import inline_json, script, stylesheet
 
 N_STILLS = 12
@@ -250,4 +249,4 @@ def _listed(names: Iterable[Hashable]) -> str:
 
 def _rounded(value: float) -> str:
     short = float(f"{value:.3g}")
-    return f"{short:,.0f}" if 1000 <= abs(short) < 1e15 else show(short, 6)
+    return f"{short:,.0f}" if 1000 <= abs(short) < 1e7 else f"{short:.3g}"
