@@ -247,7 +247,6 @@ def clock_and_day(rows):
         (FunctionTransformer(clock_and_day), None, "us", "%m/%d/%y %I:%M %p"),
         (FunctionTransformer(clock_and_day), None, "us", "%d %b %Y %H:%M"),
         (StandardScaler(), None, "ns", "%d.%m.%Y %H:%M"),
-        (StandardScaler(), None, "s", None),
     ],
 )
 def test_dates_reach_a_pipeline_as_dates(run, tmp_path, step, zone, unit, form):

@@ -19,7 +19,7 @@ _SPECIFIER = re.compile(r'(?:(?<=^import )|(?<= from ))"\./([\w-]+)\.js"(?=;$)',
 
 @cache
 def script(entry: str, start: str = "") -> str:
-    """One script that loads the module ``entry``, and renders as its default export does.
+    """One script that loads the module ``entry``. As a widget, it renders as its default export.
 
     ``start`` is code to add to the end of ``entry``. Every module stays a module of its own, which
     the browser links (see link.js). Modules cannot import each other in a circle.
@@ -35,11 +35,6 @@ def script(entry: str, start: str = "") -> str:
     order = TopologicalSorter({name: own[1::2] for name, own in pieces.items()}).static_order()
     modules = inline_json([(name, pieces[name]) for name in order])
     return f"{_source('link')}\nexport default asWidget(link({modules}));"
-
-
-def widget_script(entry: str, render: str) -> str:
-    """An anywidget's ``_esm``. ``render`` is the name of a function in the module ``entry``."""
-    return script(entry, f"export default {{ render: {render} }};")
 
 
 @cache

@@ -148,7 +148,7 @@ def test_a_dark_page_prints_in_dark_ink(browser, report):
     expect(page.locator("h1")).to_have_css("color", "rgb(230, 230, 230)")
     page.evaluate("""addEventListener("beforeprint", () => {
         window.ink = getComputedStyle(document.querySelector("h1")).color;
-        const canvases = document.querySelectorAll("#curves canvas");
+        const canvases = document.querySelectorAll("#curves canvas, #trace canvas:first-of-type");
         window.greens = [...canvases].map((canvas) => {
           const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
           const onWhite = (green, i) => 255 - ((255 - green) * data[4 * i + 3]) / 255;

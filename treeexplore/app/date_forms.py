@@ -58,7 +58,7 @@ def _in_other_units(dates: Any) -> list[Any]:
     found = []
     for unit in ("ns", "us", "ms", "s") if dates.dtype.kind == "M" else ():
         with suppress(ValueError):  # the unit cannot hold them
-            found.append(dates.dt.as_unit(unit, round_ok=False))
+            found.append(pd.Series(dates.array.as_unit(unit, round_ok=False), dates.index))
     return found
 
 
