@@ -299,7 +299,7 @@ class NumberReader(Reader):
             yield Found(own, [form for form, _ in found], form, number, is_flipped)
 
     def _worth_probing(self, member: Member, feature: int) -> Array:
-        """Positions among the values: those beside zero or any of the model's cuts, and a spread."""
+        """Positions among the values: a spread, and those beside zero or a cut of the model."""
         n = len(self._values)
         sentinels = member.missing_range(feature) or ()
         near = self._values.searchsorted(np.r_[member.cuts(feature), sentinels, 0])
