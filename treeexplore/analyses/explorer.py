@@ -453,7 +453,7 @@ class Explorer:
         Parameters
         ----------
         features : a list of names and pairs of names; by default, every feature on its own
-        by : a list of columns to slice by; by default, all
+        by : a list of columns to slice by; by default, all but y
             A tuple in the list crosses its columns, as in ``[("latitude", "longitude")]``.
         bins : as for ``dice``
         slices : a list of your own ``where`` values, in place of those from ``by``
@@ -553,9 +553,6 @@ class Explorer:
         order = "largest effect first" if what is None else "as given"
         heading = cut_short(heading, len(names), len(ranked), order)
         return draw_grid(panels, **{"title": heading, **style})
-
-    def _names(self, names: Any) -> list[Any]:
-        return self._study.named(names)
 
     def _some(self, features: Any) -> list[int]:
         chosen = self._study.features(features)

@@ -40,7 +40,7 @@ RECURRING_SCORE = 0.5
 def find_patterns(
     study: Study,
     features: Any = None,
-    *old: Any,
+    *,
     by: Any = None,
     bins: Any = 4,
     slices: Sequence[Where] | None = None,
@@ -54,9 +54,6 @@ def find_patterns(
     refits: Sequence[Callable[[], Study]] = (),
 ) -> pd.DataFrame:
     """As ``Explorer.find_patterns``. Each of ``refits`` opens another model on the same rows."""
-    if old:
-        by, min_rows, output = old[0], old[-1], features.output
-        features = [study.binding.names[feature] for (feature,) in features.summaries]
     scoring = _Scoring.of(score, like)
     if output is None:
         output = study.additive_scale if scoring.wants_raw else "response"
@@ -80,13 +77,11 @@ def find_patterns(
     found = pd.concat(frames).sort_values(
         "score", ascending=False, kind="stable", ignore_index=True
     )
-    groups, place = np.unique(found["slice"], return_inverse=True)
-    wheres = narrowed(study.source, where, [candidates.wheres[group] for group in groups])
     return found.assign(
-        slice=objects(candidates.titles)[groups[place]],
+        slice=objects(candidates.titles)[found["slice"]],
         output=objects(study.evaluator.outputs_on(output))[found["output"]],
         scale=output,
-        where=objects(wheres)[place],
+        where=search.wheres[found["slice"]],
     )
 
 
@@ -132,7 +127,8 @@ class _Candidates:
         table = study.source.head.table
         given = [] if slices is None else [slices] if isinstance(slices, Mapping) else list(slices)
         if by is None:
-            by = table.names if slices is None else ()
+            # A slice by the outcome tells nothing about where the model differs.
+            by = [name for name in table.names if name != study.target] if slices is None else ()
         crossings = [crossed_columns(study.source, entry) for entry in listed(by)]
         columns = list(dict.fromkeys(name for crossing in crossings for name in crossing))
         bands = bands_of(study.source, columns, bins, min_rows=min_rows)
@@ -173,6 +169,9 @@ class _Search:
         usable = (tally.n_rows >= min_rows) & (tally.weight > 0)
         usable &= is_given | (tally.n_rows < tally.n_rows[-1])
         self._usable = np.flatnonzero(usable[:-1]).tolist()
+        self.wheres = objects([candidates.groups.within] * len(usable))  # of each usable group
+        own = [candidates.wheres[group] for group in self._usable]
+        self.wheres[self._usable] = objects(narrowed(study.source, candidates.groups.within, own))
 
     def _curves(self, i: int, groups: Any, tally: Tally | None = None) -> SliceCurves:
         means = (tally or self._tally).summaries[i].mean
@@ -216,17 +215,14 @@ class _Search:
         )
 
     def _call(self, i: int, groups: Array) -> Array:
-        study, candidates, function = self._study, self._candidates, self._scoring.score
+        function = self._scoring.score
         assert callable(function)
-        everything = [*groups.tolist(), -1]
-        own = [candidates.wheres[group] for group in everything]
-        wheres = narrowed(study.source, candidates.groups.within, own)
         *curves, overall = (
             replace(
-                curve_of(study, self._request, self._tally, i, where, group),
+                curve_of(self._study, self._request, self._tally, i, self.wheres[group], group),
                 _support=self._supports[i][group],
             )
-            for group, where in zip(everything, wheres, strict=True)
+            for group in [*groups.tolist(), -1]
         )
         return np.array([_checked(function(curve, overall)) for curve in curves], dtype=float)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore import work
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, blocks
 from treeexplore.compute.evaluator import Evaluator, Part
 from treeexplore.compute.sources import Source
 from treeexplore.data.column import is_gap
@@ -18,6 +18,7 @@ from treeexplore.data.wording import describe
 from treeexplore.errors import EmptySliceError, InputError, suggestion
 
 DEFAULT_BINS = 4
+MASKS_A_PASS = 64
 MAX_LABELS = 1000  # of a column that is searched; rarer ones could hardly reach a useful size
 
 
@@ -109,9 +110,9 @@ def narrowed(source: Source, where: Where, others: Sequence[Where]) -> list[Wher
         return list(others)
     both = [_joined(where, other) for other in others]
     need_masks = [i for i, joined in enumerate(both) if joined is None]
-    if need_masks:
-        found = memberships(source, Groups(where, slices=[others[i] for i in need_masks]))
-        for i, member_of in zip(need_masks, found, strict=True):
+    for run in blocks(len(need_masks), MASKS_A_PASS):
+        found = memberships(source, Groups(where, slices=[others[i] for i in need_masks[run]]))
+        for i, member_of in zip(need_masks[run], found, strict=True):
             both[i] = member_of >= 0
     return both
 
