@@ -156,6 +156,11 @@ def kernel(page, code):
     return reply["text"].strip()
 
 
+def next_frame(page):
+    """Until whatever has been asked for is painted."""
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def end_kernel(page):
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
 

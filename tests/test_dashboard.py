@@ -101,7 +101,8 @@ def check_screen(dashboard, model, X, weights=None):
         assert found.lines[0].rows == inside.sum()
         if found.ruler.kind != "categories":
             bins = np.r_[-np.inf, found.ruler.bar_edges[1:-1], np.inf]
-            bar = pd.cut(X.loc[inside, found.ruler.title], bins).cat.codes % len(bins)
+            bar = pd.cut(X.loc[inside, found.ruler.title], bins, labels=False)
+            bar = bar.fillna(len(bins) - 1).astype(int)
             assert_exact(found.distribution * 1.0, np.bincount(bar, weights, len(bins)) * 1.0)
 
 

@@ -1,8 +1,33 @@
 // All of a numeric column's card but the bqplot figure: its title, typed bounds, gaps and notes.
 import { formatCount } from "./arrays.js";
 import { cardTitle, followCard } from "./card.js";
-import { button, element } from "./dom.js";
+import { button, element, save } from "./dom.js";
 import { note, onEntered, panel, setText, whenChanged } from "./panel.js";
+
+const STUCK =
+  "Brushes cannot work while bqplot-gl is installed. Uninstall it and restart Jupyter, " +
+  "or type the bounds.";
+
+/**
+ * bqplot-gl's own copy of d3 hides the pointer from bqplot's brushes, which then never let go.
+ * @param {HTMLElement} el @param {any} brush its model
+ */
+function explainStuckBrush(el, brush) {
+  const warning = element("div", { className: "treeexplore-error", role: "alert" }, STUCK);
+  const check = () => {
+    if (!brush.get("brushing")) return;
+    el.append(warning);
+    save(brush, "brushing", false);
+  };
+  brush.on("change:brushing", () => {
+    // By the next frame, a brush that works has seen the same release.
+    if (brush.get("brushing"))
+      addEventListener("pointerup", () => requestAnimationFrame(check), {
+        once: true,
+        capture: true,
+      });
+  });
+}
 
 export default panel("slices", async (card) => {
   const { el, setup, ask } = card;
@@ -24,6 +49,7 @@ export default panel("slices", async (card) => {
   el.classList.add("treeexplore-brush-card");
   el.append(title, element("div", { className: "treeexplore-bounds" }, ...boxes, gaps), remarks);
 
+  explainStuckBrush(el, await card.model(setup.brush));
   const mark = await card.model(setup.mark);
   const showBounds = boxes.map((box) =>
     whenChanged((/** @type {string} */ text) => {

@@ -7,7 +7,7 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 from playwright.sync_api import expect
 
-from support.harness import drag
+from support.harness import drag, next_frame
 from tests.data import people
 from tests.oracle import per_row, response
 
@@ -39,10 +39,6 @@ def rows_of(where):
 def expect_rows(page, where):
     text = f"{len(rows_of(where)):,} of {len(fitted()[1]):,} rows"
     expect(page.locator(".treeexplore-status")).to_have_text(text)
-
-
-def next_frame(page):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
 def check_painted(page, where, within="body", predict=response):

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import harness
-from support.harness import kernel
+from support.harness import kernel, next_frame
 from tests.browser.scenes import (
     HOSTILE,
     brush,
@@ -17,7 +17,6 @@ from tests.browser.scenes import (
     click_label,
     expect_rows,
     fitted,
-    next_frame,
     rows_of,
 )
 from tests.oracle import per_row, response

@@ -105,9 +105,9 @@ class Card:
     def condition(self) -> Any:
         return self.session.view.selection.conditions.get(self.histogram.name)
 
-    def choose(self, condition: Any, **changes: Any) -> None:
+    def choose(self, condition: Any, dragging: Hashable = None) -> None:
         selection = self.session.view.selection.set(self.histogram.name, condition)
-        self.session.update(selection=selection, **changes)
+        self.session.update(selection=selection, dragging=dragging)
 
     def counts(self) -> Array:
         """(bars,) the rows that pass the other conditions."""
