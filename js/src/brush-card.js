@@ -9,23 +9,22 @@ const STUCK =
   "or type the bounds.";
 
 /**
- * bqplot-gl's own copy of d3 hides the pointer from bqplot's brushes, which then never let go.
+ * With bqplot-gl installed, a brush draws its rectangle but never reports it, nor its release.
  * @param {HTMLElement} el @param {any} brush its model
  */
 function explainStuckBrush(el, brush) {
   const warning = element("div", { className: "treeexplore-error", role: "alert" }, STUCK);
-  const check = () => {
-    if (!brush.get("brushing")) return;
-    el.append(warning);
-    save(brush, "brushing", false);
-  };
   brush.on("change:brushing", () => {
+    if (!brush.get("brushing")) return;
+    const before = brush.get("selected");
+    const check = () => {
+      const drawn = el.parentElement?.querySelector(".selection")?.getBoundingClientRect().width;
+      if (drawn && brush.get("selected") === before) el.append(warning);
+      save(brush, "brushing", false);
+    };
     // By the next frame, a brush that works has seen the same release.
-    if (brush.get("brushing"))
-      addEventListener("pointerup", () => requestAnimationFrame(check), {
-        once: true,
-        capture: true,
-      });
+    const released = () => requestAnimationFrame(() => brush.get("brushing") || check());
+    addEventListener("pointerup", released, { once: true, capture: true });
   });
 }
 
