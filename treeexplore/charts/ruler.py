@@ -148,10 +148,6 @@ class Ruler:
         """(..., points) less their mean over all rows."""
         return np.asarray(values - (values @ self.share)[..., None])
 
-    def effect(self, values: Array) -> float:
-        """The highest less the lowest value where there are rows."""
-        return float(np.ptp(values[self.share > 0]))
-
 
 def _no_rows(axis: GridAxis) -> Profile:
     return Profile(axis.column.type, np.zeros(0), np.zeros(0))

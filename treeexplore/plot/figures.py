@@ -10,6 +10,7 @@ from treeexplore.errors import InputError, import_extra
 
 SIZE = (6.4, 4.2)  # inches
 PANEL = (3.7, 2.7)  # of one chart in a grid
+HEATMAP_PANEL = (6.2, 3.6)
 ROW = 0.16  # for a category's name
 TALLEST = 30.0
 
@@ -46,11 +47,13 @@ def draw_grid(
     """One figure with a panel for each chart and one legend."""
     if not charts or (columns is not None and columns < 1):
         raise InputError("A figure needs at least one curve and one column.")
-    columns = min(len(charts), columns or (2 if len(charts) == 4 else 3))
+    has_heatmap = any(isinstance(chart, Heatmap) for chart in charts)
+    columns = min(len(charts), columns or (2 if len(charts) == 4 or has_heatmap else 3))
+    width = HEATMAP_PANEL[0] if has_heatmap else PANEL[0]
     rows = [charts[start : start + columns] for start in range(0, len(charts), columns)]
     heights = [max(map(_panel_height, row)) for row in rows]
     figure = import_extra("matplotlib.pyplot", "plot").figure(
-        figsize=figsize or (PANEL[0] * columns, sum(heights) + 0.5), layout="constrained"
+        figsize=figsize or (width * columns, sum(heights) + 0.5), layout="constrained"
     )
     # Each row has margins of its own, so that long names widen no other row's.
     outer = figure.add_gridspec(len(rows), 1, height_ratios=heights)
@@ -88,6 +91,8 @@ def _size(chart: Curves | Heatmap) -> tuple[float, float]:
 
 
 def _panel_height(chart: Curves | Heatmap) -> float:
-    return min(max(PANEL[1], 0.9 + 0.105 * _n_rows(chart)), 2.2 * PANEL[1]) + 0.16 * math.ceil(
-        len(chart.heading) / 48
-    )
+    least = PANEL[1]
+    if isinstance(chart, Heatmap):  # with room for names that are turned upright
+        least = HEATMAP_PANEL[1] + (chart.x.kind == "categories")
+    heading = 0.16 * math.ceil(len(chart.heading) / 40)
+    return min(max(least, 0.9 + 0.105 * _n_rows(chart)), 2.2 * least) + heading

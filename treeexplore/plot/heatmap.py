@@ -25,6 +25,7 @@ def draw_heatmap(ax: Any, chart: Heatmap, style: dict[str, Any]) -> list[str]:
     mesh = ax.pcolormesh(*edges, chart.cells.T, **usual | style)
     key = ax.figure.colorbar(mesh, ax=ax, format=thousands if max(-low, high) >= 1e4 else None)
     key.set_label(fitted(literal(title), points_of(ax)[1], key.ax.yaxis.label))
+    key.ax.tick_params(labelsize="small")
     key.outline.set_visible(False)
 
     x, y, weight = chart.dots().T

@@ -60,7 +60,7 @@ def _legend_place(panel: Panel, texts: list[str]) -> dict[str, Any]:
         anchor = (1.02 + 0.1 * panel.has_counts, 1)
         columns = 1 + (len(texts) - 1) // max(20, int(height / 13))
         return {"loc": "upper left", "bbox_to_anchor": anchor, "ncols": columns}
-    if ax.figure.get_layout_engine() and panel.values_along == "x" and panel.handles[1:]:
+    if ax.figure.get_layout_engine() and panel.values_along == "x":
         below = offset_copy(ax.transAxes, ax.figure, y=-34, units="points")
         columns = max(1, int(0.8 * width / (30 + 5 * max(map(len, texts)))))
         anchor = (1, 0)
@@ -86,7 +86,8 @@ def paint_grid(
     for ax, chart in zip(axes, charts, strict=True):
         panel_of(ax).is_in_grid = True
         panel = _draw(ax, chart, style)
-        entries |= {text: handle for handle, text in panel.entries(with_headings=False)}
+        for handle, text in panel.entries(with_headings=False):
+            entries.setdefault(text, handle)
         keys += panel.keys
         ax.tick_params(labelsize="small", axis="both" if ax in upright else "x")
         for axis in (ax.xaxis, ax.yaxis):

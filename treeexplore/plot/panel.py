@@ -149,10 +149,10 @@ class Panel:
     def text_width(self) -> float:
         """In points, for a title, allowing for the room that names and a legend will take."""
         width = float(points_of(self.ax)[0])
-        if self.is_in_grid and not self.rows:
+        if self.is_in_grid and self.curves and not self.rows:
             columns: int = self.ax.get_gridspec().ncols
             return float(72 * self.ax.figure.get_figwidth() / columns - 70)
-        return width * (0.75 if self.rows or len(self.handles) > 4 else 1)
+        return width * (0.75 if self.rows or self.is_in_grid or len(self.handles) > 4 else 1)
 
     def _colours(self, chart: Curves) -> list[str]:
         is_dark = sum(colors.to_rgb(self.ax.get_facecolor())) < 1.5
@@ -186,7 +186,8 @@ def _kind(ruler: Ruler) -> str:
 
 
 def thousands(value: float, _: Any) -> str:
-    return f"{value:,.10g}".replace("-", "\N{MINUS SIGN}")
+    text = f"{value / 1e6:,.10g}M" if 1e7 <= abs(value) < 1e13 else f"{value:,.10g}"
+    return text.replace("-", "\N{MINUS SIGN}")
 
 
 def placed(ruler: Ruler, numbers: Any) -> Array:
