@@ -330,3 +330,16 @@ def test_an_estimate_has_a_band_and_says_how_many_rows_it_used(wiggly):
         ax.collections[0].get_paths()[0].vertices[:, 1].max()
         == (result.values + result.error).max()
     )
+
+
+def test_thousands_of_categories_are_all_drawn_and_a_gap_is_not_the_label_missing():
+    labels = ["missing", *(f"shop {i}" for i in range(2000))]
+    X = pd.DataFrame({"shop": pd.Categorical([*labels, None], labels)})
+    model = XGBRegressor(n_estimators=2, enable_categorical=True, n_jobs=1).fit(X, X.index % 9)
+    explorer = te.Explorer(model, X)
+    _, ax = plt.subplots()
+    explorer.dependence("shop").plot(ax)
+    assert len(set(ax.lines[0].get_ydata())) == len(X)
+    assert f"{len(names(ax.yaxis))} of 2,002 categories are named" in words(ax)
+    ax = explorer.dependence("shop", grid=["missing", None]).plot()
+    assert names(ax.yaxis) == ['"missing"', "missing"]

@@ -44,7 +44,9 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
   const isTall = size !== "small" && pitch * cells.length > 1.2 * look.height; // then the scale is repeated at the top
   const top = isTall ? 16 : isNamed ? 0 : 6;
   const base = top + pitch * cells.length + (isNamed ? 0 : 4);
-  const height = Math.ceil(base) + (size === "large" ? 34 : 16);
+  // A long name for the counts gets a line of its own, under the ticks.
+  const drop = isNamed && size !== "small" && chart.barsName.length > "weight".length ? 12 : 0;
+  const height = Math.ceil(base) + drop + (size === "large" ? 34 : 16);
   const context = prepare(canvas, width, height);
   const bars = chart.bars ?? ruler.bars;
   const small = { colour: theme.muted, size: FONT };
@@ -86,7 +88,8 @@ export function paintRows({ canvas, width, size, fit, theme }, chart, ruler, spa
     context.fillRect(left, base, right - left, 0.6);
     if (chart.baseline !== null && x(chart.baseline) > left && x(chart.baseline) < right)
       context.fillRect(x(chart.baseline) - 0.4, top, 0.8, base - top);
-    if (countWidth) write(context, chart.barsName, width, base + 10, { ...small, align: "right" });
+    if (countWidth)
+      write(context, chart.barsName, width, base + 10 + drop, { ...small, align: "right" });
     if (size === "large")
       write(context, chart.yTitle, (left + right) / 2, height - 8, {
         colour: theme.ink,

@@ -1,6 +1,7 @@
 """One feature's axis as every painter draws it. It is the same for all slices and outputs."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -77,7 +78,13 @@ class Ruler:
         """(cells,) in words."""
         kind = self.axis.column.type
         if self.kind == "categories":
-            return [show(point, 12) for point in self.axis.points.tolist()]
+            points = self.axis.points.tolist()
+            texts = [show(point, 12) for point in points]
+            times = Counter(texts)  # the label "missing" is not a gap, nor "1" the number
+            return [
+                f'"{text}"' if times[text] > 1 and isinstance(point, str) else text
+                for point, text in zip(points, texts, strict=True)
+            ]
         if self.kind == "points":
             return [show(kind.to_value(x)) for x in self.starts.tolist()]
         assert self.axis.staircase is not None

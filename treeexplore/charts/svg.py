@@ -106,6 +106,7 @@ def _rows(
             parts.append(_dot(float(np.interp(line.values[cell], y_range, span)), y, colour.light))
     y += _LINE_HEIGHT + 2
     parts += [_text(np.interp(v, y_range, span), y, short(v)) for v in round_ticks(*y_range, 3)]
+    y += _LINE_HEIGHT * (_LETTER_WIDTH * len(chart.bars_name) > 36)  # clear of the last tick
     return [*parts, _text(width, y, chart.bars_name, "end", 'opacity=".6"')], y
 
 
