@@ -109,7 +109,7 @@ def _mean_task(output: Output, evaluator: Evaluator, part: Part, groups: Groups)
     mean = Moments.empty(1, (len(evaluator.outputs_on(output)),), spread=False)
     if len(rows):
         mean = Moments.of(evaluator.score_at(part, {}, rows, output), weights, spread=False)
-    return Tally(slice_mask(part.table, groups.within).sum(keepdims=True), [mean], [])
+    return Tally(slice_mask(part.table, groups.within).sum(keepdims=True), [mean])
 
 
 class SliceRows:

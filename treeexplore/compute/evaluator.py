@@ -82,7 +82,6 @@ class Request:
     axes: Mapping[int, GridAxis]
     output: Output
     spread: bool = False
-    support: bool = False  # only for summaries of one feature
     tree_share: tuple[int, int] = (0, 1)  # (i, n): only every n-th tree, from the i-th
 
     def shape(self, summary: Summary) -> tuple[int, ...]:
@@ -208,15 +207,7 @@ class Evaluator(ABC):
     def tally(self, part: Part, groups: Groups, request: Request) -> Tally:
         member_of = groups.assign(part.table)
         n_rows = group_totals(member_of, None, len(groups))[:, 0].astype(np.intp)
-
-        def support(summary: Summary) -> Array:
-            axis = request.axes[summary[0]]
-            cell = axis.locate(self.binding.column(part.table, summary[0])) + 1
-            totals = group_totals(member_of, part.weights, len(groups), cell, len(axis) + 1)
-            return totals[:, 1:]
-
-        supports = list(work.in_parallel(support, request.summaries if request.support else ()))
-        return Tally(n_rows, self._moments(part, member_of, n_rows, request), supports)
+        return Tally(n_rows, self._moments(part, member_of, n_rows, request))
 
     def _moments(
         self, part: Part, member_of: Array, n_rows: Array, request: Request

@@ -1,7 +1,7 @@
 """Means and spreads of groups of rows, in a form that merges without losing precision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,7 @@ class Tally:
 
     n_rows: Array  # (groups,)
     summaries: list[Moments]  # each with means shaped (groups, outputs, points...)
-    support: list[Array]  # if asked for, each (groups, points): the weight of rows near a point
+    support: list[Array] = field(default_factory=list)
 
     @property
     def weight(self) -> Array:
@@ -135,5 +135,4 @@ class Tally:
         self.n_rows += other.n_rows
         for ours, theirs in zip(self.summaries, other.summaries, strict=True):
             ours.absorb(theirs)
-        self.support = list(map(np.add, self.support, other.support))
         return self

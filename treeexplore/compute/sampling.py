@@ -16,6 +16,7 @@ from treeexplore.arrays import Array, offsets
 from treeexplore.compute import bands
 from treeexplore.compute.evaluator import Evaluator, Part, Request, group_rows, group_totals
 from treeexplore.compute.moments import Moments, Tally
+from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import Source
 from treeexplore.data.column import is_number
 from treeexplore.data.groups import Groups
@@ -147,7 +148,7 @@ class _Sample:
             errors.append(bands.half_width(variance.T / n, n, z, self._reach).T)
             spread = variance.copy() if self._request.spread else None
             summaries.append(Moments(self._weight.copy(), moments.mean.copy(), spread))
-        return Estimate(Tally(self._n_rows.astype(np.intp), summaries, []), errors, self._n_scored)
+        return Estimate(Tally(self._n_rows.astype(np.intp), summaries), errors, self._n_scored)
 
 
 class _Draw(NamedTuple):
@@ -232,9 +233,8 @@ def _known_reach(evaluator: Evaluator, request: Request, part: Part) -> float | 
     """How far apart two rows' results can lie, where the model says so."""
     if evaluator.is_classifier and request.output == "response":
         return 1.0
-    forest = evaluator.forest
-    rows_differ = isinstance(part.offset, np.ndarray)
-    if forest is None or rows_differ or not evaluator.is_linear(request.output):
+    is_sum = isinstance(evaluator, Shortcircuit) and evaluator.is_linear(request.output)
+    if (forest := evaluator.forest) is None or not is_sum or isinstance(part.offset, np.ndarray):
         return None
     leaves = np.where(forest.feature[:, None] < 0, forest.value, np.nan)
     low, high = (extreme.reduceat(leaves, forest.starts[:-1]) for extreme in (np.fmin, np.fmax))

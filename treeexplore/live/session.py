@@ -155,7 +155,7 @@ class Session:
                 moments = self.exact[model].look_up(feature, view.selection, view.output)
                 assert moments is not None
                 request = model.request([feature], view.output)
-                return curve_of(model.study, request, Tally(n_rows, [moments], []), 0, where)
+                return curve_of(model.study, request, Tally(n_rows, [moments]), 0, where)
 
             return {
                 self.features.names[f]: {m.name: result(m, f) for m in self.models if f in m.own}
