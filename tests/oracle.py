@@ -9,11 +9,18 @@ import pandas as pd
 
 def assert_exact(actual, expected, model=None):
     """To 1e-9, or 1e-5 where XGBoost sums in float32."""
-    parts = [model, *getattr(model, "named_steps", {}).values()]
-    parts += getattr(model, "named_estimators_", {}).values()
-    tolerance = 1e-5 if any("xgboost" in type(part).__module__ for part in parts) else 1e-9
+    tolerance = 1e-5 if _holds_xgboost(model) else 1e-9
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def _holds_xgboost(model):
+    parts = [step for _, step in getattr(model, "steps", [])]
+    parts += getattr(model, "named_estimators_", {}).values()
+    parts += [
+        vars(model)[n] for n in ("estimator", "regressor") if n in getattr(model, "__dict__", {})
+    ]
+    return "xgboost" in type(model).__module__ or any(map(_holds_xgboost, parts))
 
 
 def response(model, X):
@@ -31,7 +38,11 @@ def response(model, X):
             answer = model.score_samples(X)
         else:
             answer = getattr(model, "predict_proba", model.predict)(X)
+    if isinstance(answer, list):  # one array a target
+        return np.hstack([part[:, 1:] if part.shape[1] == 2 else part for part in answer])
     answer = np.asarray(answer, dtype=float).reshape(X.shape[0], -1)
+    if getattr(model, "multilabel_", False):
+        return answer
     is_binary = answer.shape[1] == 2 and len(getattr(model, "classes_", ())) == 2
     return answer[:, 1:] if is_binary else answer
 
@@ -42,11 +53,24 @@ def with_value(X, feature, value):
         X = X.astype(np.result_type(X.dtype, np.asarray(value).dtype))
         X[:, feature] = value
         return X
+    if not isinstance(X, pd.DataFrame):
+        import polars as pl
+
+        value = None if pd.isna(value) else value.item() if isinstance(value, np.generic) else value
+        dtype = X[feature].dtype
+        dtype = pl.Float64 if dtype.is_integer() and value is not None and value % 1 else dtype
+        return X.with_columns(pl.Series(feature, [value] * len(X), strict=False).cast(dtype))
     column = X[feature]
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = list(column.cat.categories)
         levels += [value] * (not pd.isna(value) and value not in levels)
         filled = pd.Categorical([value] * len(X), levels, ordered=column.cat.ordered)
+    elif pd.isna(value) and column.isna().any():  # its own kind of gap
+        filled = column[column.isna()].iloc[[0] * len(X)].set_axis(X.index)
+    elif (column == value).any():  # and its own dtype
+        filled = column[(column == value).fillna(False)].iloc[[0] * len(X)].set_axis(X.index)
+    elif not isinstance(column.dtype, np.dtype) or column.dtype.kind in "mM":
+        filled = pd.Series([value] * len(X), X.index, column.dtype)
     elif column.dtype == np.float32 and np.float32(value) == value:
         filled = np.full(len(X), value, dtype=np.float32)
     else:

@@ -1,14 +1,16 @@
 import pickle
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 import treeexplore as te
-from tests.oracle import assert_exact, check
+from tests.oracle import assert_exact, brute_force, check
 
 SUMMARIES = ["income", "town", ("age", "hours")]
 GRID = {"age": [20, 35.5], "hours": [33, 47, 90], "income": [np.nan, 20]}
@@ -83,12 +85,56 @@ def test_it_pickles_in_a_size_that_does_not_grow(model, X):
     assert restored.n_rows == 7 * len(X)
 
 
-def test_a_pickle_of_format_1_still_opens():
-    """Two accumulators, raw and response, that hold the rows (0, p), (2, q) and (2, p) for the
-    forest sigmoid(x <= 1 ? -1 : (kind == p ? 2 : 0))."""
-    raw, linked = pickle.loads((Path(__file__).parent / "stored/accumulator-1.pickle").read_bytes())
-    grid, leaves = {"x": [0, 5]}, np.array([[[-1, -1], [2, 0]]])
-    assert_exact(raw.dependence("x", grid=grid).values, [[-1, 4 / 3]])
-    assert_exact(linked.dependence(("x", "kind"), grid=grid).values, 1 / (1 + np.exp(-leaves)))
-    raw.add(np.array([[9, "q"]], dtype=object))
-    assert_exact(raw.dependence("x", grid=grid).values, [[-1, 1]])
+def test_the_default_grid_has_the_catboost_labels_of_every_batch(people):
+    X = people[0][["age", "town"]].astype({"town": object})
+    model = CatBoostRegressor(4, verbose=0, allow_writing_files=False, one_hot_max_size=9)
+    model.fit(X, people[1], cat_features=["town"])
+    accumulator = te.Accumulator(model)
+    for _, batch in X.groupby("town"):
+        accumulator.add(batch)
+    result = accumulator.dependence("town")
+    assert set(result.grid[0]) == set(X["town"])
+    check(result, model, X)
+
+
+def test_one_point_with_gaps(model, X):
+    accumulator = te.Accumulator(model)
+    accumulator.add(X)
+    check(accumulator.dependence("income", grid=1), model, X)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_removals_that_leave_no_weight(regressor, X, scale):
+    accumulator, weights = (
+        te.Accumulator(regressor),
+        scale * np.random.default_rng(1).random(len(X)),
+    )
+    accumulator.add(X[:5], np.zeros(5))
+    accumulator.add(X, weights)
+    accumulator.remove(X[:333], weights[:333])
+    check(
+        accumulator.dependence("age", grid=3),
+        regressor,
+        pd.concat([X[:5], X[333:]]),
+        np.r_[np.zeros(5), weights[333:] / scale],
+    )
+    accumulator.remove(X[333:], weights[333:])
+    with pytest.raises(te.EmptySliceError, match="no weight"):
+        accumulator.dependence("age")
+
+
+@pytest.mark.parametrize("output", ["response", "raw"])
+def test_offsets(people, output):
+    X, offset = people[0][["age", "hours"]], np.log(people[0]["hours"])
+    model = XGBRegressor(n_estimators=4, objective="count:poisson")
+    model.fit(X, people[1].abs(), base_margin=offset)
+    accumulator = te.Accumulator(model, output=output, offset="log_hours")
+    accumulator.add(X.assign(log_hours=offset)[:400])
+    accumulator = pickle.loads(pickle.dumps(accumulator))
+    accumulator.add(X[400:], offset=offset[400:])
+    result = accumulator.dependence("age", grid=4)
+
+    def predict(rows):
+        return model.predict(rows, base_margin=offset, output_margin=output == "raw")[:, None]
+
+    assert_exact(result.values, brute_force(predict, X, result), model)

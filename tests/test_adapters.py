@@ -8,6 +8,9 @@ import treeexplore as te
 from tests import zoo
 from tests.oracle import assert_exact, brute_force, response
 
+NAIVE = ("xgb_linear_booster", "sk_gb_linear_init")
+WITHOUT_RAW = ("sk_adaboost_regressor", "sk_soft_voting_with_booster")
+
 
 @cache
 def build(name):
@@ -34,9 +37,13 @@ def test_dependence_equals_brute_force(name):
     if name in zoo.NOT_ADDITIVE:  # a linear term on 1e30 drowns the oracle's own mean
         X = X[~(X.abs() > 1e20).any(axis=1)]
     explorer = te.Explorer(model, X)
-    assert explorer.method == ("shortcircuit" if name in zoo.CASES else "naive")
+    assert explorer.method == ("naive" if name in NAIVE else "shortcircuit")
     pair = tuple(explorer.features[:2])
     for output, predict in scales(model, raw_predict).items():
+        if output == "raw" and name in WITHOUT_RAW:
+            with pytest.raises(te.InputError, match="no single additive score"):
+                explorer.dependences(grid=2, output=output)
+            continue
         results = explorer.dependences(grid=None if name in zoo.CASES else 6, output=output)
         results.update(explorer.dependences([pair], grid=4, output=output))
         for result in results.values():
@@ -48,7 +55,6 @@ def test_dependence_equals_brute_force(name):
     ("name", "reason"),
     [
         ("xgb_linear_booster", "gblinear"),
-        ("lgb_linear_leaves", "linear leaves"),
         ("sk_gb_linear_init", "LinearRegression"),
         ("sk_adaboost_regressor", "median"),
         ("sk_soft_voting_with_booster", "link"),

@@ -172,3 +172,20 @@ def test_it_works_after_a_restart(client, regressor, X):
     explorer.dependence("age", grid=3)
     client.restart()
     check(explorer.dependence("hours", grid=3), regressor, X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_dasks_own_estimators(client, people, library):
+    X, y = people[0][["age", "hours"]], (people[1] > 1) * 1
+    rows, labels = (dd.from_pandas(data, npartitions=2) for data in (X, y))
+    if library == "xgboost":
+        from xgboost.dask import DaskXGBClassifier as Classifier
+    else:
+        from lightgbm import DaskLGBMClassifier as Classifier
+    model = Classifier(n_estimators=3).fit(rows, labels)
+    expected = np.asarray(model.predict_proba(rows.assign(age=30)).compute())[:, 1].mean()
+    for table in (X, rows):
+        result = te.Explorer(model, table).dependence("age", grid={"age": [30]})
+        assert result.method == "shortcircuit"
+        assert_exact(result.values, [[expected]], model)

@@ -11,8 +11,6 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import compose, ensemble, impute, tree
 from sklearn import preprocessing as prep
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -20,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 import treeexplore as te
 from tests.oracle import assert_exact, check, response
 from treeexplore.adapters.lightgbm_models import LightGBMAdapter
-from treeexplore.model.derived import Steps
+from treeexplore.model.steps import Steps
 
 XGB = {"n_estimators": 4, "n_jobs": 1}
 LGB = {**XGB, "verbose": -1}
@@ -250,30 +248,9 @@ def test_a_label_that_the_pipeline_rejects_is_named(people):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "reason"),
-    [
-        (make_pipeline(columns(PCA(2)), LGBMClassifier(**LGB)), "PCA mixes"),
-        (make_pipeline(columns(prep.Normalizer()), LGBMClassifier(**LGB)), "Normalizer mixes"),
-        (CalibratedClassifierCV(LGBMClassifier(**LGB), cv=2), "calibration"),
-        (CatBoostClassifier(cat_features=["town"], **CAT), "target statistics"),
-    ],
-)
-def test_models_without_a_node_table_take_the_naive_path(people, estimator, reason):
-    X, y = people
-    model = estimator.fit(X, y > 1)
-    with pytest.raises(te.NotAdditiveError, match=reason):
-        te.read_model(model)
-    explorer = check_model(model, X[:100], "naive", grid=3)
-    assert_exact(
-        explorer.ice("age", grid=3).mean, explorer.dependence("age", grid=3, spread=True).values
-    )
-
-
-@pytest.mark.parametrize(
     "misread",
     [
         lambda f: {"threshold": np.nextafter(f.threshold, -np.inf)},  # < for <=
-        lambda f: {"missing_left": ~f.missing_left},
         lambda f: {"intercept": f.intercept + 1e-7},
     ],
 )
@@ -286,14 +263,17 @@ def test_the_self_check_catches_a_misread_model(monkeypatch, model, X, misread):
         te.Explorer(model, X.fillna({"income": 1}))
 
 
-def test_the_self_check_catches_a_subclass_with_its_own_predict(people):
-    class Clipped(ensemble.RandomForestRegressor):
-        def predict(self, X):
-            return super().predict(X).clip(0, 1)
-
-    X = people[0][NUMERIC]
+def test_misread_gaps_matter_only_where_they_are_reached(monkeypatch, model, X):
+    forest = te.read_model(model)
+    misread = dataclasses.replace(forest, missing_left=~forest.missing_left)
+    monkeypatch.setattr(LightGBMAdapter, "forest", lambda *_: misread)
     with pytest.raises(te.ModelError, match="disagree"):
-        te.Explorer(Clipped(2).fit(X, people[1]), X)
+        te.Explorer(model, X)
+    X = X.fillna({"income": 1})
+    explorer = te.Explorer(model, X)
+    check(explorer.dependence("age"), model, X)
+    with pytest.raises(te.InputError, match="missing values"):
+        explorer.dependence("age", grid={"age": [np.nan]})
 
 
 def test_the_self_check_allows_for_float32_sums_that_cancel():

@@ -1,21 +1,25 @@
 """What every adapter provides."""
 
+import copy
 import sys
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from treeexplore.adapters.batches import rows_apart
 from treeexplore.arrays import Array
-from treeexplore.data.column import Column
-from treeexplore.data.table import Table, to_sparse
-from treeexplore.errors import ModelError
+from treeexplore.data.table import Table
+from treeexplore.errors import InputError, ModelError, quietly
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature, Inputs
+from treeexplore.model.foreign import calling_out, current_container
 from treeexplore.model.forest import Forest, Output
+from treeexplore.model.links import Link
 
 _INNER_MODELS = (
     "estimators_",
@@ -25,7 +29,26 @@ _INNER_MODELS = (
     "final_estimator_",
     "calibrated_classifiers_",
     "estimator",
+    "boosters",
 )
+_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
+
+
+class Member(NamedTuple):
+    adapter: "Adapter"
+    output: Output  # which of its scales the wrapper reads
+
+
+@dataclass(frozen=True)
+class Combination:
+    """A model whose response is a function, row by row, of what some tree models give."""
+
+    members: Sequence[Member]
+    combine: Callable[[Sequence[Array]], Array]  # each member's (outputs, n) to (outputs, n)
+    # The raw score: the members' own side by side, the response if none has a link, or none.
+    raw: Literal["members", "average", "none"]
+    shares_offset: bool = False  # an offset belongs to each of the members
+    is_linear: bool = False  # so `combine` takes the members' means to the model's
 
 
 class Adapter(ABC):
@@ -35,24 +58,49 @@ class Adapter(ABC):
     absent: ClassVar[float] = 0.0  # the value of an entry that a sparse matrix does not store
 
     def __init__(self, model: Any, adapt: Callable[[Any], "Adapter"]) -> None:
-        self.model, self.adapt = model, adapt
+        self.model, self.adapt, self.container = model, adapt, current_container()
 
     @abstractmethod
     def forest(self, table: Table | None = None) -> Forest:
         """The node table, or ``NotAdditiveError``. Only a pipeline needs to see the table."""
 
     @abstractmethod
-    def inputs(self) -> Inputs:
+    def inputs(self, table: Table | None = None) -> Inputs:
         """The features, as far as they are known without a node table."""
 
     @abstractmethod
-    def _predict(self, rows: Any, output: Output) -> Any:
-        """The model's own answer, for rows in a form that it takes."""
+    def call(self, rows: Any, output: Output) -> Any:
+        """The model's own answer, as it gives it. Raises ``NoRawScoreError`` if there is none."""
 
-    def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
-        if binding.is_sparse and self.holds_xgboost:
-            return to_sparse(frame)
-        return frame if binding.inputs.named or not binding.from_array else frame.to_numpy()
+    def combination(self, table: Table | None = None) -> Combination | None:
+        """For a model with no node table of its own, whose members may have them."""
+        return None
+
+    def converted(self, rows: Any, binding: Binding) -> Any:
+        """The user's rows in a form that the library takes, or None if it has no other."""
+        return None
+
+    def needs_converting(self, rows: Any, binding: Binding) -> bool:
+        """Whether the library would misread the user's rows, where they match by label for us."""
+        return False
+
+    def vetted(self, binding: Binding, table: Table) -> Binding:
+        """Refuses a model whose answer for a row depends on the other rows."""
+        return rows_apart(lambda rows: self.predict(binding, rows).T, binding, table, self.name)
+
+    def scale(self) -> tuple[Link, Array | float]:
+        """The link, and the part of the raw score that an offset takes the place of."""
+        forest = self.forest()
+        return forest.link, forest.intercept[:, None] * forest.offset_replaces_intercept
+
+    def frozen(self) -> "Adapter":
+        """A copy that a later refit of the user's model does not reach."""
+        return copy.deepcopy(self)
+
+    @property
+    def name(self) -> str:
+        name = type(self.model).__name__
+        return f"{self.library} Booster" if name == "Booster" else name
 
     @property
     def classes(self) -> Any:
@@ -69,22 +117,45 @@ class Adapter(ABC):
     def version(self) -> str:
         return f"{self.library} {sys.modules[self.library].__version__}"
 
-    def predict(self, binding: Binding, columns: Sequence[Column], output: Output) -> Array:
-        """(outputs, rows) through the model's own predict."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about rows that we made, which the user cannot mend
-            rows = self._native(binding.frame(columns), binding)
-            answer = self._predict(rows, output)
-        if isinstance(answer, list):  # one array a target
-            answer = np.hstack([part[:, -1:] if part.shape[1] == 2 else part for part in answer])
-        elif self.classes is not None and np.shape(answer)[1:] == (2,):
-            is_binary = len(self.classes) == 2 and np.ndim(self.classes[0]) == 0
-            answer = answer[:, 1:] if is_binary and self._has_two_columns_for_one() else answer
-        return np.asarray(answer, dtype=float).reshape(rows.shape[0], -1).T
+    def predict(self, binding: Binding, rows: Any, output: Output = "response") -> Array:
+        """(outputs, rows) through the model's own predict, on a ``Binding.frame``."""
+        with calling_out(self.container), quietly():
+            if self.needs_converting(rows, binding):
+                return self.answer(self.converted(rows, binding), output)
+            try:
+                return self.answer(rows, output)
+            except Exception:  # as for a table of a library that it does not know
+                if (other := self.converted(rows, binding)) is None:
+                    raise
+            return self.answer(other, output)
 
-    def _has_two_columns_for_one(self) -> bool:
+    def answer(self, rows: Any, output: Output) -> Array:
+        """``call`` as (outputs, rows), with one output for two classes."""
+        n_rows, answer = rows.shape[0], self.call(rows, output)
+        if isinstance(answer, list) and np.ndim(answer[0]) == 2:  # one array a target
+            answer = np.hstack([part[:, -1:] if part.shape[1] == 2 else part for part in answer])
+        elif np.shape(answer)[1:] == (2,) and self.has_two_columns_for_one():
+            answer = np.asarray(answer)[:, 1:]
+        if len(answer) != n_rows:
+            raise ModelError(f"{self.name} gives {len(answer):,} answers for {n_rows:,} rows.")
+        return np.asarray(answer, dtype=float).reshape(n_rows, -1).T
+
+    def has_two_columns_for_one(self) -> bool:
         """Whether two columns of answers are the two classes of one score."""
-        return True
+        classes = self.classes
+        is_binary = classes is not None and len(classes) == 2 and np.ndim(classes[0]) == 0
+        return is_binary and not getattr(self.model, "multilabel_", False)
+
+
+class NoRawScoreError(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+
+    def __str__(self) -> str:
+        return (
+            f'This {self.args[0]} has no single additive score, so there is no output="raw". '
+            "Use the response."
+        )
 
 
 def plain_inputs(names: Sequence[Hashable] | None, n_features: int, **habits: Any) -> Inputs:
@@ -100,6 +171,24 @@ def is_instance(model: Any, module: str, *names: str) -> bool:
     """Recognise a foreign class without importing its library."""
     loaded = sys.modules.get(module)
     return isinstance(model, tuple(getattr(loaded, n) for n in names if hasattr(loaded, n)))
+
+
+def is_overridden(model: Any, *methods: str) -> bool:
+    """Whether any of these methods is the user's own, or from a library that we do not know."""
+    own = getattr(model, "__dict__", {})
+    return any(name in own for name in methods) or _is_foreign(type(model), methods)
+
+
+@cache
+def _is_foreign(kind: type, methods: tuple[str, ...]) -> bool:
+    homes = (next((c for c in kind.__mro__ if name in vars(c)), None) for name in methods)
+    return any(home and home.__module__.partition(".")[0] not in _LIBRARIES for home in homes)
+
+
+def has_own_predict(model: Any) -> bool:
+    if getattr(model, "_estimator_type", None) == "classifier" or hasattr(model, "predict_proba"):
+        return is_overridden(model, "predict_proba", "decision_function")
+    return is_overridden(model, "predict", "score_samples")
 
 
 def parts(model: Any) -> Iterator[Any]:
@@ -118,6 +207,15 @@ def parts(model: Any) -> Iterator[Any]:
             )
     for member in inner:
         yield from parts(member)
+
+
+def has_labels_as_text(rows: Any, binding: Binding) -> bool:
+    """Whether a booster's labelled feature comes in anything but a pandas category column."""
+    is_pandas = isinstance(rows, pd.DataFrame)
+    return not binding.as_codes and any(
+        feature.labels is not None and not (is_pandas and kind.is_category)
+        for feature, kind in zip(binding.features, binding.types, strict=True)
+    )
 
 
 def recode(frame: pd.DataFrame, binding: Binding, dtypes: Sequence[Any] = ()) -> pd.DataFrame:

@@ -1,40 +1,37 @@
-"""CatBoost, read through its JSON export."""
+"""CatBoost's models, read through their JSON export."""
 
 import json
 import tempfile
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from treeexplore.adapters.base import Adapter, not_fitted, plain_inputs
+from treeexplore.adapters.base import Adapter, is_instance, not_fitted, plain_inputs
+from treeexplore.adapters.catboost_format import read_export
+from treeexplore.adapters.catboost_statistics import Json
 from treeexplore.arrays import Array
 from treeexplore.data.column import is_number
 from treeexplore.data.table import Table
-from treeexplore.errors import InputError, NotAdditiveError, UnsupportedModelError, import_extra
+from treeexplore.errors import InputError, NotAdditiveError, import_extra
 from treeexplore.model.binding import Binding
-from treeexplore.model.features import Inputs, rounded_input_bound
+from treeexplore.model.features import Inputs
+from treeexplore.model.foreign import calling_out
 from treeexplore.model.forest import Forest, Output, output_labels
 from treeexplore.model.links import Link
-from treeexplore.model.nodes import build_nodes, check_size, pack_sets
 
-Json = dict[str, Any]
-Flat = tuple[Array, Array, Array, Array, list[Json]]  # left, split, value, weight, the splits
-
+MAX_KEPT_HASHES = 1 << 20
+# Any other loss, the user's own included, predicts the raw score unless it is a classifier's.
 _LOSSES = {
-    "identity": "RMSE MAE MAPE Quantile MultiQuantile Expectile LogLinQuantile Lq Huber LogCosh "
-    "MultiRMSE MultiRMSEWithMissingValues Cox SurvivalAft PairLogit PairLogitPairwise YetiRank "
-    "YetiRankPairwise QueryRMSE QuerySoftMax LambdaMart StochasticRank StochasticFilter "
-    "GroupQuantile",
     "exp": "Poisson Tweedie",
     "sigmoid": "Logloss CrossEntropy MultiClassOneVsAll MultiLogloss MultiCrossEntropy Focal",
     "softmax": "MultiClass",
 }
 _LINKS = {name: link for link, names in _LOSSES.items() for name in names.split()}
+_hashes: dict[str, int] = {}
 
 
 class CatBoostAdapter(Adapter):
@@ -42,60 +39,54 @@ class CatBoostAdapter(Adapter):
 
     @property
     def classes(self) -> Any:
-        return self.model.classes_ if len(self.model.classes_) else None
+        is_classifier = self._link in ("sigmoid", "softmax") and len(self.model.classes_)
+        return self.model.classes_ if is_classifier else None
 
+    @cached_property
     def _loss(self) -> str:
-        return str(self.model.get_all_params()["loss_function"]).partition(":")[0]
+        return loss_of(self.model)
 
-    def inputs(self) -> Inputs:
+    @cached_property
+    def _link(self) -> str:
+        link = _LINKS.get(self._loss, "identity")
+        if link == "identity" and is_instance(self.model, "catboost", "CatBoostClassifier"):
+            return "softmax" if len(self.model.classes_) > 2 else "sigmoid"
+        is_regressor = is_instance(self.model, "catboost", "CatBoostRegressor")
+        # Only the regressor takes the exponential, and it takes no other link.
+        return link if is_regressor == (link == "exp") else "identity"
+
+    def inputs(self, table: Table | None = None) -> Inputs:
         if not self.model.is_fitted():
             raise not_fitted(self.model)
         names = self.model.feature_names_
-        numbered = names == [str(i) for i in range(len(names))]
+        numbered = names == [str(i) for i in range(len(names))] or not all(names)
         return plain_inputs(None if numbered else names, len(names))
 
     def forest(self, table: Table | None = None) -> Forest:
         inputs = self.inputs()
         if self.model.get_text_feature_indices() or self.model.get_embedding_feature_indices():
             raise NotAdditiveError("This CatBoost model has text or embedding features.")
-        if self._loss() == "RMSEWithUncertainty":
+        if self._loss == "RMSEWithUncertainty":
             raise NotAdditiveError("This CatBoost model predicts a variance beside its mean.")
-        if self._loss() not in _LINKS:
-            raise UnsupportedModelError(f"The CatBoost loss {self._loss()!r} is unknown.")
-        document = _export(self.model)
-        scale, bias = document["scale_and_bias"]
-        trees = [_oblivious(tree) for tree in document.get("oblivious_trees", [])]
-        trees += [_nested(tree) for tree in document.get("trees", [])]
-        sizes = [len(tree[0]) for tree in trees]
-        check_size(sum(sizes))
-        left, split, value, weight = (np.concatenate([t[i] for t in trees]) for i in range(4))
-        split += np.repeat(np.cumsum([0] + [len(tree[4]) for tree in trees[:-1]]), sizes)
-        split[left < 0] = -1
-        inputs, rules, sets = _rules([s for tree in trees for s in tree[4]], document, inputs)
-        nodes = build_nodes(
-            sizes=sizes,
-            left=left,
-            right=left + 1,
-            value=scale * value,
-            cover=weight,
-            n_features=len(inputs.features),
-            sets=sets,
-            **{name: values[split] for name, values in rules.items()},
-        )
-        link = _LINKS[self._loss()]
-        if link == "exp" and type(self.model).__name__ == "CatBoost":
-            link = "identity"  # the base class predicts the raw score
-        return Forest(
-            **{**nodes.node_arrays(), "cover": nodes.sum_below(nodes.cover)},
-            inputs=inputs,
-            intercept=np.zeros(value.shape[1]) + bias,
-            outputs=output_labels(value.shape[1], self.classes),
-            link=Link(link),
-            is_classifier=link in ("sigmoid", "softmax"),
+        try:
+            document = _export(self.model)
+        except import_extra("catboost", "catboost").CatBoostError as error:
+            raise NotAdditiveError(
+                "CatBoost cannot export this model, as happens after training on infinite values."
+            ) from error
+        forest = read_export(document, inputs, hash_labels)
+        return replace(
+            forest,
+            outputs=output_labels(len(forest.outputs), self.classes),
+            link=Link(self._link),
+            is_classifier=self._link in ("sigmoid", "softmax"),
         )
 
-    def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
-        categorical = self.model.get_cat_feature_indices()
+    def scale(self) -> tuple[Link, Array | float]:
+        return Link(self._link), 0.0
+
+    def converted(self, rows: Any, binding: Binding) -> Any:
+        frame, categorical = binding.rebuilt(rows), self.model.get_cat_feature_indices()
         for i in set(range(frame.shape[1])) - set(self.model.get_text_feature_indices()):
             column = frame.iloc[:, i]
             if i in categorical:
@@ -104,39 +95,60 @@ class CatBoostAdapter(Adapter):
                 frame.isetitem(i, column.astype(float).to_numpy())
         return frame.set_axis(self.model.feature_names_, axis=1)
 
-    def _predict(self, rows: Any, output: Output) -> Any:
-        if type(self.model).__name__ == "CatBoostRanker":
+    def call(self, rows: Any, output: Output) -> Any:
+        if is_instance(self.model, "catboost", "CatBoostRanker"):
             return self.model.predict(rows)
         if output == "raw":
             return self.model.predict(rows, prediction_type="RawFormulaVal")
-        if _LINKS.get(self._loss()) in ("sigmoid", "softmax"):
+        if self._link in ("sigmoid", "softmax"):
             return self.model.predict(rows, prediction_type="Probability")
         return self.model.predict(rows)
 
-    def _has_two_columns_for_one(self) -> bool:
-        return not self._loss().startswith("Multi")
+    def has_two_columns_for_one(self) -> bool:
+        return self._link == "sigmoid" and not self._loss.startswith("Multi")
+
+
+def load_catboost(path: Path, kind: str) -> Any:
+    """From a ``"cbm"`` or ``"json"`` file, as the class that its loss belongs to."""
+    catboost = import_extra("catboost", "catboost")
+    try:
+        model = catboost.CatBoost().load_model(str(path), kind)
+    except catboost.CatBoostError as error:
+        raise ValueError(str(error)) from error
+    return catboost.to_regressor(model) if _LINKS.get(loss_of(model)) == "exp" else model
+
+
+def loss_of(model: Any) -> str:
+    """Empty for a sum of models, which keeps no parameters."""
+    settings = json.loads(dict(model.get_metadata()).get("params", "{}"))
+    return str(settings.get("loss_function", {}).get("type", ""))
 
 
 def hash_labels(labels: Sequence[Hashable]) -> list[int]:
     """CatBoost's own hash of each label."""
-    return _hash_texts(tuple(map(_as_text, labels)))
+    texts = list(map(_as_text, labels))
+    with calling_out():
+        if len(_hashes) > MAX_KEPT_HASHES:
+            _hashes.clear()
+        if new := set(texts).difference(_hashes):
+            _hashes.update(_hash_texts(list(new)))
+        return [_hashes[text] for text in texts]
 
 
-@lru_cache(maxsize=256)
-def _hash_texts(texts: tuple[str, ...]) -> list[int]:
+def _hash_texts(texts: list[str]) -> dict[str, int]:
     """The only public way to the hashes is the table that an export lists for a data set."""
     catboost = import_extra("catboost", "catboost")
     rows = [[text] for text in (*texts, "a", "b")]
-    pool = catboost.Pool(rows, np.arange(len(rows)), cat_features=[0])
-    tiny = catboost.CatBoost({"iterations": 1, "verbose": False, "allow_writing_files": False})
+    pool = catboost.Pool(rows, np.arange(len(rows)), cat_features=[0], thread_count=1)
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    tiny = catboost.CatBoost({"iterations": 1, **quiet})
     tiny.fit(pool.slice([len(rows) - 2, len(rows) - 1]))
     table = _export(tiny, pool=pool)["features_info"]["cat_features_hash"]
-    hashes = {entry["value"]: entry["hash"] % 2**32 for entry in table}
-    return [hashes[text] for text in texts]
+    return {entry["value"]: entry["hash"] % 2**32 for entry in table}
 
 
 def _as_text(label: Any) -> str:
-    if is_number(label) and not isinstance(label, bool | np.bool_):
+    if is_number(label):
         if label % 1 != 0:
             raise InputError(f"CatBoost needs text or whole numbers as categories, not {label}.")
         return str(int(label))
@@ -149,81 +161,3 @@ def _export(model: Any, **options: Any) -> Json:
         model.save_model(str(path), format="json", **options)
         document: Json = json.loads(path.read_bytes())
     return document
-
-
-def _oblivious(tree: Json) -> Flat:
-    """Split ``i`` sets bit ``i`` of the leaf's number, so the last split is the root."""
-    splits = tree["splits"] or []
-    n_leaves = 1 << len(splits)
-    node = np.arange(2 * n_leaves - 1)
-    value = np.reshape(tree["leaf_values"], (n_leaves, -1))
-    return (
-        np.where(node < n_leaves - 1, 2 * node + 1, -1),
-        len(splits) - np.frexp(node + 1)[1].astype(np.intp),
-        np.vstack([np.zeros_like(value[1:]), value]),
-        np.concatenate([np.zeros(n_leaves - 1), tree["leaf_weights"]]),
-        splits,
-    )
-
-
-def _nested(root: Json) -> Flat:
-    nodes, left = [root], []
-    for node in nodes:  # grows as it goes
-        left.append(len(nodes) if "split" in node else -1)
-        nodes += [node["left"], node["right"]] if "split" in node else []
-    nothing = np.zeros(np.size(nodes[-1]["value"]))
-    return (
-        np.array(left),
-        np.cumsum(np.array(left) >= 0) - 1,
-        np.array([nothing + node.get("value", 0) for node in nodes]),
-        np.array([node.get("weight", 0) for node in nodes]),
-        [node["split"] for node in nodes if "split" in node],
-    )
-
-
-def _rules(
-    splits: list[Json], document: Json, inputs: Inputs
-) -> tuple[Inputs, dict[str, Array], Array]:
-    """Per-split arrays, each with a last entry for leaves. A true test goes right."""
-    info, features = document["features_info"], list(inputs.features)
-    floats = {entry["feature_index"]: entry for entry in info.get("float_features", [])}
-    categories = {entry["feature_index"]: entry for entry in info.get("categorical_features", [])}
-    for entry in categories.values():
-        hashes = tuple(value % 2**32 for value in entry.get("values", []))
-        features[entry["flat_feature_index"]] = replace(
-            features[entry["flat_feature_index"]],
-            categorical=True,
-            n_codes=len(hashes),
-            hashes=hashes,
-            hasher=hash_labels,
-            accepts_missing=False,
-        )
-    rules = []
-    for split in splits:
-        if split["split_type"] == "FloatFeature":
-            entry = floats[split["float_feature_index"]]
-            goes_left = entry["nan_value_treatment"] != "AsTrue"
-            rules.append((entry["flat_feature_index"], split["border"], goes_left, -1))
-        elif split["split_type"] == "OneHotFeature":
-            entry = categories[split["cat_feature_index"]]
-            code = entry["values"].index(split["value"])
-            rules.append((entry["flat_feature_index"], np.nan, True, code))
-        elif split["split_type"] == "OnlineCtr":
-            raise NotAdditiveError(
-                "This CatBoost model splits on target statistics of its categories. "
-                "A larger one_hot_max_size avoids them."
-            )
-        else:
-            raise UnsupportedModelError(f"The CatBoost split {split['split_type']!r} is unknown.")
-    feature, border, missing_left, code = map(
-        np.array, zip(*rules, (-1, np.nan, False, -1), strict=True)
-    )
-    n_codes = max(feature.n_codes for feature in features)
-    sets = ~pack_sets(n_codes, n_codes + 1, np.arange(n_codes), np.arange(n_codes))
-    arrays = {
-        "feature": feature,
-        "threshold": rounded_input_bound(border),
-        "missing_left": missing_left,
-        "category_set": code,
-    }
-    return replace(inputs, features=tuple(features)), arrays, sets

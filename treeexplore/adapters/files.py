@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore.adapters import ubjson
+from treeexplore.adapters.catboost_models import load_catboost
 from treeexplore.adapters.lightgbm_format import read_text
 from treeexplore.adapters.xgboost_format import read_document
 from treeexplore.errors import (
@@ -17,7 +18,6 @@ from treeexplore.errors import (
     UnsupportedModelError,
     import_extra,
 )
-from treeexplore.model.forest import Forest
 
 MAX_FILE_BYTES = 1 << 31
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
@@ -34,7 +34,7 @@ _DAMAGE = (
 
 
 def load(path: Path, *, allow_pickle: bool) -> Any:
-    """A Forest, or the object in a pickle. The content tells the format, whatever the suffix."""
+    """A Forest, or else the model itself. The content tells the format, whatever the suffix."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise LimitError(f"{path} is larger than 2 GiB, the limit for a model file.")
@@ -55,18 +55,22 @@ def load(path: Path, *, allow_pickle: bool) -> Any:
         ) from error
 
 
-def _parse(path: Path, start: bytes) -> Forest:
+def _parse(path: Path, start: bytes) -> Any:
     if start.startswith(b"tree"):
         return read_text(path.read_text(encoding="utf-8-sig"))
+    if start.startswith(b"CBM1"):
+        return load_catboost(path, "cbm")
     if not start.startswith(b"{"):
         raise UnsupportedModelError(
-            "This is not an XGBoost .json or .ubj file or a LightGBM .txt file. Load it with its "
-            "own library and pass the model, or save it again in one of those formats."
+            "This is not an XGBoost .json or .ubj, LightGBM .txt, or CatBoost .cbm or .json file. "
+            "Load it with its own library and pass the model, or save it in one of those formats."
         )
     data = path.read_bytes()
     document = ubjson.loads(data) if start[1:2] in b"iUIlL" else json.loads(data)
+    if "features_info" in document:
+        return load_catboost(path, "json")
     if "learner" not in document:
-        raise UnsupportedModelError("This JSON is not from XGBoost's save_model.")
+        raise UnsupportedModelError("This JSON is not from XGBoost's or CatBoost's save_model.")
     # XGBoost's wrapper marks the files that it saves, and predicts with the best round.
     from_wrapper = "scikit_learn" in document["learner"].get("attributes", {})
     return read_document(document, best_round_only=from_wrapper)

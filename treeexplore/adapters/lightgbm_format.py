@@ -13,7 +13,8 @@ from treeexplore.errors import ModelError, NotAdditiveError, UnsupportedModelErr
 from treeexplore.model.features import Inputs
 from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
-from treeexplore.model.nodes import build_nodes, check_shape, check_size, pack_sets
+from treeexplore.model.nodes import Nodes, build_nodes, check_shape, check_size, pack_sets
+from treeexplore.model.slopes import Slopes
 
 Section = dict[str, str]
 
@@ -36,8 +37,6 @@ def read_text(text: str) -> Forest:
         raise ModelError("The LightGBM model is cut short: it lacks 'end of trees'.")
     if not trees or len(header.get("tree_sizes", " x" * len(trees)).split()) != len(trees):
         raise ModelError("The LightGBM model has no trees, or not as many as it declares.")
-    if any(tree.get("is_linear") == "1" for tree in trees):
-        raise NotAdditiveError("This LightGBM model has linear leaves (linear_tree=True).")
     n_outputs = int(header["num_tree_per_iteration"])
     inputs = read_inputs(text)
     check_shape(len(inputs.features), n_outputs)
@@ -98,6 +97,11 @@ def read_text(text: str) -> Forest:
         category_set=spread(category_set),
         sets=sets,
     )
+    slopes = None
+    if any(tree.get("is_linear") == "1" for tree in trees):
+        if nodes.n_nodes < len(splits) + len(leaves):
+            raise ModelError("The LightGBM model has a leaf that no split leads to.")
+        slopes = _slopes(trees, leaves, nodes, inputs, len(trees) // n_outputs if averaged else 1)
     objective = header.get("objective", "custom")
     is_classifier = objective.startswith(("binary", "multiclass"))
     return Forest(
@@ -105,7 +109,8 @@ def read_text(text: str) -> Forest:
         inputs=inputs,
         intercept=np.zeros(n_outputs),
         outputs=output_labels(n_outputs, (0, 1) if is_classifier and n_outputs == 1 else None),
-        link=_link(objective),
+        link=read_link(text),
+        slopes=slopes,
         is_classifier=is_classifier,
         is_boosted=not averaged,
     )
@@ -126,6 +131,7 @@ def read_inputs(text: str) -> Inputs:
         arrays_hold_codes=True,
         rounds_integer_arrays=True,
         label_lists=lists,
+        reads_levels_as_codes=stored.strip() == "null",
     )
     features = list(inputs.features)
     infos = header["feature_infos"].split(" ")
@@ -143,14 +149,38 @@ def _section(text: str) -> Section:
     return {key: value for key, _, value in (line.partition("=") for line in text.split("\n"))}
 
 
-def _link(objective: str) -> Link:
-    name, *options = objective.split(" ")
+def read_link(text: str) -> Link:
+    name, *options = _section(text.partition("\nTree=")[0]).get("objective", "custom").split(" ")
     if name not in _LINKS:
         raise UnsupportedModelError(f"The LightGBM objective {name!r} is unknown.")
     if "sqrt" in options:
         return Link("signed_square")
     scales = [option.partition(":")[2] for option in options if option.startswith("sigmoid:")]
     return Link(_LINKS[name], float(scales[0]) if scales else 1.0)
+
+
+def _slopes(
+    trees: list[Section], leaves: Array, nodes: Nodes, inputs: Inputs, divisor: int
+) -> Slopes:
+    def gather(key: str, dtype: Any) -> Array:
+        return np.array(" ".join(tree.get(key, "") for tree in trees).split(), dtype=dtype)
+
+    is_linear = np.array([tree.get("is_linear") == "1" for tree in trees])
+    leaves = leaves[is_linear[nodes.tree[leaves]]]
+    constant = nodes.value[:, 0].copy()
+    constant[leaves] = gather("leaf_const", float) / divisor
+    columns, place = np.unique(gather("leaf_features", np.intp), return_inverse=True)
+    if len(columns) and (columns[0] < 0 or columns[-1] >= len(inputs.features)):
+        raise ModelError("A linear leaf reads a feature that does not exist.")
+    if any(inputs.features[c].missing_range or inputs.features[c].categorical for c in columns):
+        raise NotAdditiveError("The linear leaves of this model read a column unlike its splits.")
+    check_size(nodes.n_nodes, len(columns))
+    sizes, amounts = gather("num_features", np.intp), gather("leaf_coeff", float) / divisor
+    if sizes.min() < 0 or sizes.sum() != len(place) or not np.isfinite([*amounts, *constant]).all():
+        raise ModelError("The model's linear leaves are malformed.")
+    slope = np.full((nodes.n_nodes, len(columns)), np.nan)
+    slope[np.repeat(leaves, sizes), place] = amounts
+    return Slopes(columns, constant, slope)
 
 
 def _around_zero(threshold: Array) -> Array:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
+from treeexplore.data.column import Column
 from treeexplore.errors import InputError
-from treeexplore.model.derived import Steps
+from treeexplore.model.binding import Binding
+from treeexplore.model.steps import Steps
 
 Result = TypeVar("Result")
 Answer = dict[int, Array]  # the numbers in each wanted model column
@@ -21,7 +23,7 @@ FAN_OUT = 8  # a rejected run is repeated in this many parts, to find the featur
 
 
 class Probe(NamedTuple):
-    values: Any  # of the raw feature
+    values: Column  # of the raw feature
     wanted: list[int]
     check: bool  # whether the final model must accept the result
 
@@ -29,7 +31,9 @@ class Probe(NamedTuple):
 Inquiry = Generator[Probe, Answer, Result]  # `yield` raises InputError if the probe is rejected
 
 
-def run_together(steps: Steps, inquiries: Mapping[int, Inquiry[Result]]) -> dict[int, Result]:
+def run_together(
+    steps: Steps, binding: Binding, inquiries: Mapping[int, Inquiry[Result]]
+) -> dict[int, Result]:
     """The result of each raw feature's inquiry."""
     results: dict[int, Result] = {}
     answers: dict[int, Any] = dict.fromkeys(inquiries)
@@ -44,23 +48,34 @@ def run_together(steps: Steps, inquiries: Mapping[int, Inquiry[Result]]) -> dict
                 results[feature] = end.value
         answers = {}
         for check in {probe.check for probe in probes.values()}:
-            answers |= _answers(steps, [(f, p) for f, p in probes.items() if p.check == check])
+            answers |= _answers(
+                steps, binding, [(f, p) for f, p in probes.items() if p.check == check]
+            )
     return results
 
 
-def _answers(steps: Steps, probes: list[tuple[int, Probe]]) -> dict[int, Answer | InputError]:
-    rows = np.arange(max(len(probe.values) for _, probe in probes))
-    given = {feature: probe.values.take(rows % len(probe.values)) for feature, probe in probes}
+def _answers(
+    steps: Steps, binding: Binding, probes: list[tuple[int, Probe]]
+) -> dict[int, Answer | InputError]:
+    rows = np.arange(max(len(probe.values.values) for _, probe in probes))
+    given = {
+        feature: probe.values.take(rows % len(probe.values.values)) for feature, probe in probes
+    }
     wanted = [column for _, probe in probes for column in probe.wanted]
     rejected: dict[int, InputError] = {}
     try:
-        found = steps.run(given, wanted, check=probes[0][1].check, rejected=rejected)
+        found = steps.at_points(binding, given, wanted, check=probes[0][1].check, rejected=rejected)
     except InputError as error:
         if len(probes) == 1:
             return {probes[0][0]: error}
         parts = blocks(len(probes), -(-len(probes) // FAN_OUT))
-        return {f: answer for part in parts for f, answer in _answers(steps, probes[part]).items()}
+        return {
+            f: answer
+            for part in parts
+            for f, answer in _answers(steps, binding, probes[part]).items()
+        }
     return {
-        feature: rejected.get(feature) or {c: found[c][: len(probe.values)] for c in probe.wanted}
+        feature: rejected.get(feature)
+        or {c: found[c][: len(probe.values.values)] for c in probe.wanted}
         for feature, probe in probes
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treeexplore.adapters.base import is_instance, plain_inputs
+from treeexplore.adapters.base import has_own_predict, is_instance, is_overridden, plain_inputs
 from treeexplore.arrays import Array, offsets, weighted_blocks
 from treeexplore.data.column import is_gap
 from treeexplore.errors import NotAdditiveError, UnsupportedModelError
@@ -22,7 +22,8 @@ _GATHERED_NODES = 1 << 16
 
 def sklearn_inputs(model: Any) -> Inputs:
     names = getattr(model, "feature_names_in_", None)
-    return plain_inputs(None if names is None else names.tolist(), model.n_features_in_)
+    names = None if names is None else np.asarray(names, dtype=object).tolist()
+    return plain_inputs(names, model.n_features_in_, is_strict=True)
 
 
 def encoder_labels(categories: Array) -> tuple[Hashable, ...]:
@@ -49,13 +50,13 @@ def read_averaged(model: Any) -> Forest:
         values, outputs = [value[:, :, 0] for value in values], output_labels(values[0].shape[1])
     elif isinstance(classes, list):  # several targets, each with classes of its own
         kept = [
-            (target, i, label)
+            (target, i)
             for target, labels in enumerate(classes)
-            for i, label in list(enumerate(labels.tolist()))[len(labels) == 2 :]
+            for i in range(len(labels) == 2, len(labels))
         ]
-        target, column, _ = zip(*kept, strict=True)
+        target, column = zip(*kept, strict=True)
         values = [value[:, target, column] for value in values]
-        outputs = tuple(f"{target}={label}" for target, _, label in kept)
+        outputs = output_labels(len(kept), classes)
     else:
         if hasattr(model, "estimators_features_"):  # a bag may have missed a class
             every = np.eye(len(classes))
@@ -142,13 +143,23 @@ def read_isolation_forest(model: Any) -> Forest:
     )
 
 
+def tree_in(member: Any) -> Any:
+    """A member that is a plain tree, perhaps after steps that act only in training. Else None."""
+    if is_instance(member, "sklearn.pipeline", "Pipeline") and not has_own_predict(member):
+        *steps, last = (step for _, step in member.steps)
+        return None if any(hasattr(step, "transform") for step in steps) else tree_in(last)
+    is_tree = hasattr(member, "tree_") and not is_overridden(member, "predict", "predict_proba")
+    return member if is_tree else None
+
+
 def _members(model: Any) -> list[Any]:
     members = list(getattr(model, "estimators_", [model]))
-    if not all(hasattr(member, "tree_") for member in members):
+    trees = list(map(tree_in, members)) if hasattr(model, "estimators_") else members
+    if any(tree is None for tree in trees):
         raise NotAdditiveError(
             f"This {type(model).__name__} combines {type(members[0]).__name__}s, not single trees."
         )
-    return members
+    return trees
 
 
 def _forest(

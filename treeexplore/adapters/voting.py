@@ -18,7 +18,7 @@ def weighted_mean(members: Sequence[Forest], weights: Array, names: Inputs) -> F
             "This model averages members after each has applied a link of its own, "
             "such as a booster's sigmoid."
         )
-    if any(member.derived or member.inputs.label_lists for member in members):
+    if any(member.derived or member.slopes or member.inputs.label_lists for member in members):
         raise NotAdditiveError("A member of this model prepares its columns in its own way.")
     shares = weights / weights.sum()
     features = tuple(

@@ -30,18 +30,12 @@ _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.sp
 
 def read_document(document: Document, *, best_round_only: bool = False) -> Forest:
     learner = document["learner"]
-    booster, settings = learner["gradient_booster"], learner["learner_model_param"]
+    booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
         raise NotAdditiveError("This XGBoost model has a linear booster (gblinear), not trees.")
     model = _model(document)
-    n_outputs = max(int(settings["num_class"]), int(settings.get("num_target", 1)), 1)
-    check_shape(int(settings["num_feature"]), n_outputs)
-    objective = learner["objective"]["name"]
-    if objective not in _LINKS:
-        raise UnsupportedModelError(f"The XGBoost objective {objective!r} is unknown.")
-    link = _LINKS[objective]
-    if objective == "reg:quantileerror" and n_outputs > 1 and _version(document) >= (3, 4):
-        link = "sorted"
+    objective, (link, intercept) = learner["objective"]["name"], read_scale(document)
+    n_outputs = len(intercept)
 
     trees = model["trees"]
     if int(model["gbtree_model_param"]["num_trees"]) != len(trees):
@@ -93,12 +87,27 @@ def read_document(document: Document, *, best_round_only: bool = False) -> Fores
     return Forest(
         **nodes.node_arrays(),
         inputs=inputs,
-        intercept=_intercept(settings["base_score"], link, n_outputs),
+        intercept=intercept,
         outputs=output_labels(n_outputs, (0, 1) if is_classifier and n_outputs == 1 else None),
-        link=Link(link),
+        link=link,
         is_classifier=is_classifier,
         offset_replaces_intercept=True,
     )
+
+
+def read_scale(document: Document) -> tuple[Link, Array]:
+    """The link, and the (outputs,) intercept."""
+    learner = document["learner"]
+    settings = learner["learner_model_param"]
+    n_outputs = max(int(settings["num_class"]), int(settings.get("num_target", 1)), 1)
+    check_shape(int(settings["num_feature"]), n_outputs)
+    objective = learner["objective"]["name"]
+    if objective not in _LINKS:
+        raise UnsupportedModelError(f"The XGBoost objective {objective!r} is unknown.")
+    link = _LINKS[objective]
+    if objective == "reg:quantileerror" and n_outputs > 1 and _version(document) >= (3, 4):
+        link = "sorted"
+    return Link(link), _intercept(settings["base_score"], link, n_outputs)
 
 
 def read_inputs(document: Document) -> Inputs:
@@ -110,6 +119,7 @@ def read_inputs(document: Document) -> Inputs:
         arrays_hold_codes=True,
         absent_is_missing=True,
         uses_own_codes=True,
+        lost_labels=_version(document) < (3, 1) and bool(learner.get("feature_names")),
     )
     if len(inputs.features) != n_features:
         raise ModelError("The model does not name as many features as it declares.")

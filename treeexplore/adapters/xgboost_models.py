@@ -1,15 +1,22 @@
 """XGBoost's scikit-learn wrappers and its Booster."""
 
+import sys
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from treeexplore.adapters import ubjson
-from treeexplore.adapters.base import Adapter, not_fitted, recode
-from treeexplore.adapters.xgboost_format import Document, read_document, read_inputs, stored_labels
+from treeexplore.adapters.base import Adapter, has_labels_as_text, is_instance, not_fitted, recode
+from treeexplore.adapters.xgboost_format import (
+    Document,
+    read_document,
+    read_inputs,
+    read_scale,
+    stored_labels,
+)
+from treeexplore.arrays import Array
 from treeexplore.data.table import Table
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Inputs, float32_bound
@@ -18,6 +25,18 @@ from treeexplore.model.links import Link
 
 # The dtypes of integer labels, by the number that XGBoost stores; it insists on the same width.
 _LABEL_DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
+
+
+def local_xgboost(model: Any) -> Any:
+    """Dask's wrappers predict only on a cluster, so their trees go into a plain one."""
+    if not is_instance(model, "xgboost.dask", "DaskScikitLearnBase"):
+        return model
+    if not model.__sklearn_is_fitted__():
+        raise not_fitted(model)
+    task = "Classifier" if hasattr(model, "predict_proba") else "Regressor"
+    local = getattr(sys.modules["xgboost"], f"XGB{task}")(missing=model.missing)
+    local.load_model(model.get_booster().save_raw())
+    return local
 
 
 class XGBoostAdapter(Adapter):
@@ -37,7 +56,7 @@ class XGBoostAdapter(Adapter):
             raise not_fitted(self.model) from error
         return document
 
-    def inputs(self) -> Inputs:
+    def inputs(self, table: Table | None = None) -> Inputs:
         return self._with_sentinel(read_inputs(self._document))
 
     def forest(self, table: Table | None = None) -> Forest:
@@ -60,13 +79,21 @@ class XGBoostAdapter(Adapter):
         features = tuple(replace(feature, missing_range=span) for feature in inputs.features)
         return replace(inputs, features=features)
 
-    def _native(self, frame: pd.DataFrame, binding: Binding) -> Any:
+    def scale(self) -> tuple[Link, Array | float]:
+        link, intercept = read_scale(self._document)
+        return link, intercept[:, None]
+
+    def needs_converting(self, rows: Any, binding: Binding) -> bool:
+        return has_labels_as_text(rows, binding)
+
+    def converted(self, rows: Any, binding: Binding) -> Any:
+        frame = binding.rebuilt(rows)
         if binding.as_codes or not any(f.labels is not None for f in binding.features):
             return frame.to_numpy(np.float32)
         stored = stored_labels(self._document)
         return recode(frame, binding, [_LABEL_DTYPES.get(s.get("type", 0)) for s in stored])
 
-    def _predict(self, rows: Any, output: Output) -> Any:
+    def call(self, rows: Any, output: Output) -> Any:
         objective = self._document["learner"]["objective"]["name"]
         if self._is_wrapper:
             if output == "response" and hasattr(self.model, "predict_proba"):
@@ -82,6 +109,7 @@ class XGBoostAdapter(Adapter):
             answer = self.model.inplace_predict(rows, predict_type=kind, validate_features=False)
         return Link("softmax")(answer.T).T if margin and output == "response" else answer
 
-    def _has_two_columns_for_one(self) -> bool:
+    def has_two_columns_for_one(self) -> bool:
         settings = self._document["learner"]["learner_model_param"]
-        return max(int(settings["num_class"]), int(settings["num_target"])) <= 1
+        is_single = max(int(settings["num_class"]), int(settings["num_target"])) <= 1
+        return is_single and super().has_two_columns_for_one()

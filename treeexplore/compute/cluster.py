@@ -9,12 +9,14 @@ from itertools import islice
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 import numpy as np
 
 from treeexplore import work
 from treeexplore.compute.evaluator import Evaluator, Part, Request
 from treeexplore.compute.moments import Tally
 from treeexplore.compute.partitions import Hidden, Partitions
+from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import (
     ALL_ROWS,
     Result,
@@ -56,8 +58,10 @@ class DaskSource(Source):
             for item in map(Hidden, (replace(groups, within=None, slices=()), *tasks))
         ]
         calls = [
-            dask.delayed(_call, pure=False)(task, evaluator, rows, shared[0], *own)
-            for rows, *own in zip(partitions.delayed, *self._extras, *wheres, strict=True)
+            dask.delayed(_call, pure=False)(task, evaluator, number, rows, shared[0], *own)
+            for number, (rows, *own) in enumerate(
+                zip(partitions.delayed, *self._extras, *wheres, strict=True)
+            )
             for task in shared[1:]
         ]
         return _on_cluster(client, calls) if client else _locally(calls)
@@ -70,12 +74,16 @@ class DaskSource(Source):
             shares = [replace(request, summaries=request.summaries[r[0] : r[-1] + 1]) for r in runs]
             return self._tally_shares(shares, groups, _side_by_side)
         if self._split == "trees":
-            forest = self.evaluator.forest
-            if forest is None or request.spread or not self.evaluator.is_linear(request.output):
+            evaluator = self.evaluator
+            if (
+                not isinstance(evaluator, Shortcircuit)
+                or request.spread
+                or not evaluator.is_linear(request.output)
+            ):
                 raise InputError(
                     'split="trees" needs a plain sum over trees: output="raw" and no spread.'
                 )
-            n = min(n, forest.n_trees)
+            n = min(n, evaluator.forest.n_trees)
             shares = [replace(request, tree_share=(i, n)) for i in range(n)]
             return self._tally_shares(shares, groups, _summed)
         return super().tally(request, groups)
@@ -92,22 +100,20 @@ class DaskSource(Source):
         if client is None:
             return dask.delayed(self.evaluator, name=name, traverse=False)
         if self._sent[0] is not client or self._sent[1].status not in ("pending", "finished"):
-            import cloudpickle  # noqa: PLC0415 - comes with Dask
-
             data = cloudpickle.dumps(self.evaluator)
             with quietly():  # Dask warns of a large graph, which is sent once, on purpose
                 self._sent = client, client.submit(pickle.loads, data, key=name)
         return self._sent[1]
 
 
-def _call(task: Hidden, evaluator: Evaluator, rows: Any, *arguments: Any) -> Any:
+def _call(task: Hidden, evaluator: Evaluator, number: int, rows: Any, *arguments: Any) -> Any:
     groups, weights, offset, target, within, *slices = (
         given.value if isinstance(given, Hidden) else given for given in arguments
     )
     with work.single_threaded():
         absent = evaluator.binding.inputs.absent
         part = make_part(rows, weights, absent, offset=offset, target=target)
-        part.is_transient = True
+        part.is_transient, part.number = True, number
         return task.value(evaluator, part, replace(groups, within=within, slices=slices))
 
 

@@ -5,11 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from treeexplore import work
 from treeexplore.adapters import open_model
-from treeexplore.adapters.self_check import self_check
+from treeexplore.adapters.base import Adapter, Combination
+from treeexplore.adapters.pipelines import PipelineAdapter
+from treeexplore.adapters.self_check import (
+    DisagreementError,
+    checked_sample,
+    own_prediction,
+    self_check,
+)
+from treeexplore.compute.combined import Combined
 from treeexplore.compute.evaluator import Evaluator, Part
-from treeexplore.compute.naive import Naive
+from treeexplore.compute.layered import Layered
+from treeexplore.compute.naive import Naive, has_raw_score
+from treeexplore.compute.recoding import Recoding
 from treeexplore.compute.shortcircuit import Shortcircuit
+from treeexplore.compute.sloped import InfiniteInputError, Sloped
 from treeexplore.compute.sources import LocalSource, Source, check_not_empty, is_dask, make_part
 from treeexplore.errors import (
     InputError,
@@ -17,7 +29,7 @@ from treeexplore.errors import (
     check_choice,
 )
 from treeexplore.model.binding import bind
-from treeexplore.model.forest import Forest
+from treeexplore.model.forest import Forest, output_labels
 
 
 def open_source(
@@ -56,24 +68,102 @@ def open_source(
 
 
 def make_evaluator(
-    opened: Any, part: Part, missing: str = "model", check: bool = True, *, or_naive: bool = True
+    opened: Forest | Adapter,
+    part: Part,
+    missing: str = "model",
+    check: bool = True,
+    *,
+    or_naive: bool = True,
 ) -> Evaluator:
-    """``opened`` is a Forest or an Adapter."""
-    evaluator: Evaluator
+    """On the engine if the model can be read, and otherwise through its own predict."""
     check_not_empty(part)
+    if isinstance(opened, Forest):
+        return _on_forest(opened, part, missing, None)
     try:
-        forest = opened if isinstance(opened, Forest) else opened.forest(part.table)
-    except NotAdditiveError as error:
-        if not or_naive:
+        return _on_engine(opened, part, missing, check)
+    except (NotAdditiveError, DisagreementError, InfiniteInputError) as error:
+        # A library's own model that we misread is a fault to report, and not one to work around.
+        is_fault = isinstance(error, DisagreementError) and not isinstance(opened, PipelineAdapter)
+        if is_fault or not or_naive:
             raise
         if missing == "weighted":
             raise InputError(f'missing="weighted" needs a node table. {error}') from error
-        evaluator = Naive(opened, bind(opened.inputs(), part.table), part)
-        evaluator.check(part)
-        return evaluator
-    binding = replace(bind(forest.inputs, part.table), divides_missing=missing == "weighted")
-    evaluator = Shortcircuit(forest, binding)
+        reason = str(error)
+    evaluator = Naive(opened, bind(opened.inputs(part.table), part.table), part, reason)
     evaluator.check(part)
-    if check and forest is not opened:
-        self_check(opened, forest, binding, part.table)
     return evaluator
+
+
+def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> Shortcircuit | Layered:
+    try:
+        forest = adapter.forest(part.table)
+    except NotAdditiveError:
+        is_ambiguous = part.table.is_sparse and adapter.holds_xgboost  # about absent entries
+        combination = None if is_ambiguous else adapter.combination(part.table)
+        if combination is None:
+            raise
+        return _on_members(adapter, combination, part, missing, check)
+    binding = bind(forest.inputs, part.table)
+    if forest.derived is None or forest.derived.steps.transform is None:
+        for kind in binding.types:
+            if kind.is_time:
+                raise NotAdditiveError(f"The model is given the {kind.kind}s in {kind.name!r}.")
+    evaluator = _on_forest(forest, part, missing, adapter if check else None)
+    evaluator.model_name = adapter.name
+    return evaluator
+
+
+def _on_forest(
+    forest: Forest, part: Part, missing: str, checked_against: Adapter | None
+) -> Shortcircuit | Layered:
+    kind: type[Shortcircuit | Sloped | Recoding] = Shortcircuit
+    if forest.slopes is not None:
+        kind = Sloped
+    elif forest.derived is not None and (forest.derived.mixed or forest.derived.guessed):
+        kind = Recoding
+    binding = replace(bind(forest.inputs, part.table), divides_missing=missing == "weighted")
+    evaluator = kind(forest, binding)
+    evaluator.check(part)
+    if checked_against is None:
+        return evaluator
+    return kind(forest, self_check(checked_against, forest, binding, part.table))
+
+
+def _on_members(
+    adapter: Adapter, combination: Combination, part: Part, missing: str, check: bool
+) -> Combined:
+    """Each member is checked against its own predict, and the function that joins them against
+    the whole model's."""
+    binding, members = bind(adapter.inputs(part.table), part.table), combination.members
+    try:
+        with work.part(0):
+            evaluators = [_on_engine(m.adapter, part, missing, check) for m in members]
+    except DisagreementError as error:
+        raise NotAdditiveError(str(error)) from error
+    if any(evaluator.binding.positions != binding.positions for evaluator in evaluators):
+        raise NotAdditiveError(f"The members of this {adapter.name} read different columns.")
+    if any(m.output == "raw" and not e.has_raw for m, e in zip(members, evaluators, strict=True)):
+        raise NotAdditiveError(f"This {adapter.name} reads a score that is not a sum of trees.")
+    table = checked_sample(binding, part.table, fills_gaps=missing == "weighted")
+    rows = np.arange(table.n_rows)
+    theirs = own_prediction(adapter, binding, binding.frame(table, rows), "response")
+    if check:
+        ours = combination.combine(
+            [
+                own_prediction(m.adapter, e.binding, e.binding.frame(table, rows), m.output)
+                for m, e in zip(members, evaluators, strict=True)
+            ]
+        )
+        slack = 1e-5 if adapter.holds_xgboost else 1e-9
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, slack, slack, True):
+            raise NotAdditiveError(f"This {adapter.name} joins its members in an unknown way.")
+    combined = Combined(
+        evaluators,
+        combination,
+        output_labels(len(theirs), adapter.classes),
+        is_classifier=adapter.classes is not None,
+        has_raw=has_raw_score(adapter, binding, binding.frame(table, rows), len(theirs)),
+    )
+    combined.model_name = adapter.name
+    combined.check(part)
+    return combined

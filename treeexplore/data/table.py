@@ -14,6 +14,8 @@ from treeexplore.arrays import Array
 from treeexplore.data.column import Column, read_column
 from treeexplore.errors import InputError, InputTypeError, suggestion
 
+ABSENT = -1  # the position of a column that the table lacks, which reads as gaps
+
 
 class Table:
     """Columns are read when first used. Without names, a column is named by its position.
@@ -22,7 +24,7 @@ class Table:
     """
 
     def __init__(self, data: Any, *, absent: float = 0.0) -> None:
-        self._absent = absent
+        self.absent = absent
         self._columns: dict[int, Column] = {}
         self.is_sparse = is_sparse(data)
         self.has_names = not (self.is_sparse or isinstance(data, np.ndarray | list))
@@ -54,6 +56,10 @@ class Table:
     def _positions(self) -> dict[Hashable, int]:
         return {name: i for i, name in enumerate(self.names)}
 
+    @cached_property
+    def _by_rows(self) -> Any:
+        return self.data.tocsr()
+
     def find(self, name: Any) -> int | None:
         return self._positions.get(name) if isinstance(name, Hashable) else None
 
@@ -64,6 +70,8 @@ class Table:
         return position
 
     def column(self, position: int) -> Column:
+        if position == ABSENT:
+            return read_column(None, np.full(self.n_rows, np.nan))
         if position in self._columns:
             return self._columns[position]
         column = read_column(self.names[position], self.raw(position))
@@ -76,7 +84,7 @@ class Table:
         if self.is_sparse:
             entries = slice(*self.data.indptr[position : position + 2])
             dtype = np.result_type(self.data.dtype, np.float32)
-            values = np.full(self.n_rows, self._absent, dtype=dtype)
+            values = np.full(self.n_rows, self.absent, dtype=dtype)
             values[self.data.indices[entries]] = self.data.data[entries]
             return values
         if not self.has_names:
@@ -88,13 +96,13 @@ class Table:
     def take(self, rows: Array) -> Any:
         """Some rows, as the kind of table that the user passed."""
         if isinstance(self.data, pd.DataFrame):
-            return self.data.iloc[rows]
+            return self.data.take(rows)
         if self.is_sparse:
-            return self.data.tocsr()[rows]
+            return self._by_rows[rows]
         return self.data[rows].to_native() if self.has_names else self.data[rows]
 
     def subset(self, rows: Array) -> "Table":
-        return Table(self.take(rows), absent=self._absent)
+        return Table(self.take(rows), absent=self.absent)
 
     def per_row(self, values: Any, what: str) -> Array:
         """(rows,) a mask or weights that the user passed beside the table."""
@@ -134,9 +142,9 @@ def is_sparse(data: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
-def to_sparse(frame: pd.DataFrame) -> Any:
+def to_sparse(rows: Any) -> Any:
     """Only for rows that came as a sparse matrix, so SciPy is loaded."""
-    return sys.modules["scipy.sparse"].csr_matrix(frame.to_numpy())
+    return sys.modules["scipy.sparse"].csr_matrix(np.asarray(rows))
 
 
 def to_frame(names: Sequence[Hashable], columns: Sequence[Any]) -> pd.DataFrame:

@@ -1,16 +1,18 @@
 """Matching a model's features to the columns of a table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from treeexplore.arrays import Array
 from treeexplore.data.column import Column, ColumnType, is_number
-from treeexplore.data.table import Table, to_frame
+from treeexplore.data.editing import Changes, edited, fits
+from treeexplore.data.table import ABSENT, Table, to_frame
 from treeexplore.errors import InputError, suggestion
 from treeexplore.model.features import Feature, Inputs
 
@@ -86,19 +88,79 @@ class Binding:
             return numbers.astype(np.float32)
         return numbers
 
-    def frame(self, columns: Sequence[Column]) -> pd.DataFrame:
-        """One column a feature, as a frame with the model's own names."""
-        arrays = [column.to_pandas() for column in columns]
+    def frame(
+        self,
+        table: Table,
+        rows: Array,
+        changes: Changes | None = None,
+        which: Array | None = None,
+    ) -> Any:
+        """What the model is given: the user's own ``rows``, with the model's columns in its order.
+        ``changes`` and ``which`` are as in ``edited``, but keyed by feature."""
+        own = {self.positions[f]: new for f, new in (changes or {}).items()}
+        own.pop(ABSENT, None)
+        frame = edited(table, rows, own, which)
+        present = [f for f, position in enumerate(self.positions) if position != ABSENT]
+        positions = [self.positions[f] for f in present]
+        names = [self.features[f].name for f in present]
+        if positions != list(range(len(table.names))):
+            frame = _select(frame, positions)
+        if self.inputs.needs_unique_index and isinstance(frame, pd.DataFrame):
+            frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
+        found = [table.names[position] for position in positions]
+        if not self.inputs.is_strict or table.is_sparse or found == names:
+            return frame
+        if not self.inputs.named:
+            return np.asarray(frame)
+        if not table.has_names:
+            return to_frame(names, list(frame.T))
+        if isinstance(frame, pd.DataFrame):
+            return frame.set_axis(names, axis=1)
+        renaming = dict(zip(map(str, found), map(str, names), strict=True))
+        return nw.from_native(frame, eager_only=True).rename(renaming).to_native()
+
+    def by_width(
+        self, points: Mapping[int, Column], which: Array
+    ) -> Iterator[tuple[Array | slice, dict[int, Column], Array]]:
+        """For rows that each take the point ``which``: the batches in which to run them, so that
+        a point that widens its column's dtype does so for no other. Yields a batch's rows, its
+        points, and which of those each row takes."""
+        key = sum(
+            fits(column, self.types[f].dtype) << i for i, (f, column) in enumerate(points.items())
+        )
+        sides = np.unique(key)
+        if len(sides) <= 1:
+            yield slice(None), dict(points), which
+            return
+        for side in sides:
+            is_own = key == side
+            if len(rows := np.flatnonzero(is_own[which])):
+                own = {f: column.take(np.flatnonzero(is_own)) for f, column in points.items()}
+                yield rows, own, (np.cumsum(is_own) - 1)[which[rows]]
+
+    def rebuilt(self, rows: Any) -> pd.DataFrame:
+        """From a ``frame``, a plain pandas one, for a library that cannot take the user's own."""
+        table = Table(rows, absent=self.inputs.absent)
+        arrays = [table.column(i).to_pandas() for i in range(len(self.features))]
         if self.rounds:
             arrays = [array.astype(np.float32) for array in arrays]
         return to_frame([feature.name for feature in self.features], arrays)
+
+
+def _select(frame: Any, positions: list[int]) -> Any:
+    if isinstance(frame, pd.DataFrame):
+        return frame.iloc[:, positions]
+    return nw.from_native(frame, eager_only=True)[:, positions].to_native()
 
 
 def bind(inputs: Inputs, table: Table) -> Binding:
     positions = _positions(inputs, table)
     if table.has_names or table.data.dtype == object:
         columns = [table.column(position) for position in positions]
-        types = tuple(column.type for column in columns)
+        types = tuple(
+            replace(column.type, name=feature.name) if position == ABSENT else column.type
+            for column, feature, position in zip(columns, inputs.features, positions, strict=True)
+        )
     else:
         kind = table.column(0).type
         columns, types = [], tuple(replace(kind, name=position) for position in positions)
@@ -128,6 +190,11 @@ def _positions(inputs: Inputs, table: Table) -> tuple[int, ...]:
                 matches = spelled.get(stored_spelling(name), [])
                 if found[i] is None and len(matches) == 1:
                     found[i] = matches[0]
+        if found.count(None) < len(found):
+            found = [
+                ABSENT if position is None and feature.is_optional else position
+                for position, feature in zip(found, inputs.features, strict=True)
+            ]
         if None not in found:
             return tuple(position for position in found if position is not None)
         if table.names != tuple(range(len(names))):  # numbered columns are as good as unnamed
@@ -196,6 +263,7 @@ def _first_fits(
 def _find_labels(inputs: Inputs, feature: Feature, column: Column) -> Feature:
     """Complete a feature whose model stored its labels in part or not at all."""
     name = column.type.name
+    _refuse_doubtful_codes(inputs, feature, column)
     if feature.hashes is not None:
         labels = column.as_labels().labels
         known = dict(zip(feature.label_codes(labels), labels, strict=True))
@@ -208,9 +276,35 @@ def _find_labels(inputs: Inputs, feature: Feature, column: Column) -> Feature:
         if column.type.kind == "label":
             raise InputError(
                 f"The model stores codes but no labels for {name!r}. Pass a category column with "
-                "its levels in the order of training, or the codes themselves."
+                f"its levels in the order of training (--levels {name}=A,B,C on the command line), "
+                "or the codes themselves."
             )
     return feature
+
+
+def _refuse_doubtful_codes(inputs: Inputs, feature: Feature, column: Column) -> None:
+    """Whole numbers can be a category's labels or its codes, and the wrong guess is silent."""
+    name, labels = column.type.name, column.labels
+    if (
+        inputs.reads_levels_as_codes
+        and column.type.is_category
+        and all(map(is_number, labels))
+        and labels != tuple(range(len(labels)))
+    ):
+        raise InputError(
+            f"LightGBM was fitted on an array, so it would read the category column {name!r} by "
+            f"its codes and not by its labels. If the array held the labels, pass "
+            f"X[{name!r}].astype(float). If it held the codes, pass X[{name!r}].cat.codes."
+        )
+    if inputs.lost_labels and feature.categorical and column.type.kind == "number":
+        seen = np.unique(column.values[~column.gaps])
+        is_complete = np.array_equal(seen, np.arange(len(seen)))
+        if not is_complete and not np.isin(seen, np.arange(feature.n_codes)).all():
+            raise InputError(
+                f"This XGBoost model stores codes but no labels for {name!r}, whose numbers do "
+                "not look like those codes. Pass a category column with its levels in the order "
+                f"of training, or --levels {name}=A,B,C on the command line."
+            )
 
 
 def _complete(cut_labels: tuple[tuple[str, int], ...], column: Column) -> Labels:

@@ -1,13 +1,13 @@
 """Codes each column once against the model's own thresholds, so the engine sees only integers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from treeexplore.arrays import Array, count_below, offsets
-from treeexplore.data.column import Column, fit_dtype
+from treeexplore.data.column import Column
+from treeexplore.data.editing import Changes, fits
 from treeexplore.data.table import Table
 from treeexplore.engine import Axis, CodedTrees
 from treeexplore.errors import InputError
@@ -27,16 +27,16 @@ class Coder:
         self._derived, self._nodes = derived, nodes
         self._n_raw = n_raw = len(inputs.features)
         features, source = inputs.features, np.arange(n_raw)
-        self._derived_sources: set[int] = set()  # derived features that are not simply dropped
         column, threshold, missing_left = nodes.feature, nodes.threshold, nodes.missing_left
+        category_set, self._mixed = nodes.category_set, derived.mixed if derived else ()
         if derived is not None:  # derived columns are numbered after the raw ones
-            features += derived.steps.inputs.features
+            features += derived.steps.features
             source = np.concatenate([source, derived.steps.source])
-            self._derived_sources = set(derived.cuts) & set(derived.steps.source.tolist())
             indirect = derived.column >= 0
             column = np.where(indirect, n_raw + derived.column, column)
             threshold = np.where(indirect, derived.threshold, threshold)
             missing_left = np.where(indirect, derived.missing_left, missing_left)
+            category_set = np.where(indirect, derived.category_set, category_set)
 
         splits = np.flatnonzero(column >= 0)
         tested = column.take(splits).astype(np.min_scalar_type(len(features)))
@@ -45,7 +45,7 @@ class Coder:
         self.source = source[self._columns]  # (channels,) the feature of each
         members = np.split(splits[np.argsort(tested, kind="stable")], offsets(sizes)[1:-1])
         is_set = np.array([features[c].categorical for c in self._columns], dtype=bool)
-        channel, cut = np.zeros(nodes.n_nodes, np.int32), np.maximum(nodes.category_set, 0)
+        channel, cut = np.zeros(nodes.n_nodes, np.int32), np.maximum(category_set, 0)
 
         def number_cuts(i: int) -> Array:
             own, cuts = members[self._columns[i]], np.zeros(0)
@@ -74,7 +74,7 @@ class Coder:
             sets=nodes.sets,
             is_set=is_set,
             missing_code=np.array(n_codes, dtype=np.int32) + 1,
-            n_features=n_raw,
+            n_features=n_raw + len(self._mixed),
             n_outputs=n_outputs,
         )
         self._dtype = np.min_scalar_type(self.trees.missing_code.max(initial=0))
@@ -100,34 +100,73 @@ class Coder:
     def is_derived(self, feature: int) -> bool:
         return self._derived is not None and feature in self._derived.cuts
 
+    def mixed_channels(self, features: Collection[int]) -> Array:
+        """The channels of the mixed columns that some raw features feed."""
+        fed = [k for k, mixed in enumerate(self._mixed) if not mixed.sources.isdisjoint(features)]
+        return np.flatnonzero(np.isin(self.source - self._n_raw, fed))
+
+    @property
+    def derived_channels(self) -> Array:
+        return np.flatnonzero(self._columns >= self._n_raw)
+
+    def model_columns(self, channels: Array) -> list[int]:
+        """Of derived channels."""
+        return [int(column) for column in self._columns[channels] - self._n_raw]
+
     def code_table(self, binding: Binding, table: Table) -> Array:
         """(channels, rows). Every column that the model reads is checked, split on or not."""
-        return self.code_columns(binding, partial(binding.column, table), table.n_rows)
-
-    def code_columns(
-        self, binding: Binding, column_of: Callable[[int], Column], n_rows: int
-    ) -> Array:
-        codes = np.empty((len(self._columns), n_rows), dtype=self._dtype)
-        indirect = {}
+        codes = np.empty((len(self._columns), table.n_rows), dtype=self._dtype)
 
         def code(feature: int) -> None:
-            if self.is_derived(feature):
-                if feature in self._derived_sources:
-                    indirect[feature] = column_of(feature)
-                return
-            numbers = binding.read(feature, column_of(feature))
-            for channel in self.channels(feature):
-                codes[channel] = self.code(channel, numbers)
+            if not self.is_derived(feature):
+                numbers = binding.read(feature, binding.column(table, feature))
+                for channel in self.channels(feature):
+                    codes[channel] = self.code(channel, numbers)
 
-        list(in_parallel(code, range(self._n_raw), threaded=n_rows > 4096))
-        channels = np.flatnonzero(self._columns >= self._n_raw)
-        if indirect and n_rows:
-            codes[channels] = self._code_derived(binding, indirect, channels)
+        list(in_parallel(code, range(self._n_raw), threaded=table.n_rows > 4096))
+        if len(channels := self.derived_channels) and table.n_rows:
+            codes[channels] = self.code_rows(binding, table, np.arange(table.n_rows), channels)
+        return codes
+
+    def code_rows(
+        self,
+        binding: Binding,
+        table: Table,
+        rows: Array,
+        channels: Array,
+        changes: Changes | None = None,
+        which: Array | None = None,
+    ) -> Array:
+        """(channels, rows) for derived channels, by running the steps on the user's own rows."""
+        assert self._derived is not None
+        wanted, codes = (
+            self.model_columns(channels),
+            np.empty((len(channels), len(rows)), self._dtype),
+        )
+        for run, found in self._derived.steps.at_rows(binding, table, rows, wanted, changes, which):
+            for i, (channel, column) in enumerate(zip(channels, wanted, strict=True)):
+                codes[i, run] = self.code(channel, found[column])
+        return codes
+
+    def recode(
+        self,
+        codes: Array,
+        binding: Binding,
+        table: Table,
+        rows: Array,
+        values: Mapping[int, Column],
+    ) -> Array:
+        """From the table's codes, (channels, rows) with features set to a value for each row."""
+        codes = codes.take(rows, axis=1)
+        for feature, own in self.code_points(binding, values).items():
+            codes[self.channels(feature)] = own
+        if len(channels := self.mixed_channels(values)):
+            codes[channels] = self.code_rows(binding, table, rows, channels, values)
         return codes
 
     def code_points(self, binding: Binding, points: Mapping[int, Column]) -> dict[int, Array]:
         """For each feature, (its channels, points)."""
-        coded, batches = {}, dict[bool, dict[int, Column]]()
+        coded, batches = {}, dict[bool, dict[int, Array]]()
         for feature, column in points.items():
             channels = self.channels(feature)
             coded[feature] = np.zeros((len(channels), len(column.values)), dtype=np.intp)
@@ -136,17 +175,22 @@ class Coder:
                 for i, channel in enumerate(channels):
                     coded[feature][i] = self.code(channel, numbers)
             elif len(channels):
-                # Points that need more precision than the table has must not lend it to others.
-                dtype = binding.types[feature].dtype
-                fits = fit_dtype(column.numbers(), dtype).dtype == dtype
-                batches.setdefault(fits, {})[feature] = column
-        for indirect in batches.values():  # in one run of the steps, the shorter columns repeated
-            rows = np.arange(max(len(column.values) for column in indirect.values()))
-            padded = {f: column.take(rows % len(column.values)) for f, column in indirect.items()}
-            channels = np.flatnonzero(np.isin(self.source, list(indirect)))
-            found = self._code_derived(binding, padded, channels)
-            for feature, column in indirect.items():
-                coded[feature] = found[self.source[channels] == feature, : len(column.values)]
+                if not binding.divides_missing:
+                    binding.features[feature].check_gaps(column.type.name, column.gaps)
+                # Points that need a wider dtype than the table has must not lend it to others.
+                fit = fits(column, binding.types[feature].dtype)
+                for side in np.unique(fit).tolist():
+                    batches.setdefault(side, {})[feature] = np.flatnonzero(fit == side)
+        for batch in batches.values():  # in one run of the steps, the shorter columns repeated
+            assert self._derived is not None
+            n = max(map(len, batch.values()))
+            padded = {f: points[f].take(np.resize(own, n)) for f, own in batch.items()}
+            wanted = self.model_columns(np.flatnonzero(np.isin(self.source, list(batch))))
+            found = self._derived.steps.at_points(binding, padded, wanted)
+            for feature, own in batch.items():
+                channels = self.channels(feature)
+                for i, model_column in enumerate(self.model_columns(channels)):
+                    coded[feature][i, own] = self.code(channels[i], found[model_column][: len(own)])
         return coded
 
     def axes(self, binding: Binding, points: Mapping[int, Column]) -> dict[int, Axis]:
@@ -161,23 +205,3 @@ class Coder:
         codes = count_below(self._cuts[channel], numbers)
         codes[np.isnan(numbers)] = missing
         return codes
-
-    def _code_derived(
-        self, binding: Binding, columns: Mapping[int, Column], channels: Array
-    ) -> Array:
-        assert self._derived is not None
-        steps, n_rows = self._derived.steps, len(next(iter(columns.values())).values)
-        # Steps compute in float32 only if all their columns have it, so match the table's dtypes.
-        given = {
-            i: fit_dtype(np.full(n_rows, steps.template.iloc[0, i], float), binding.types[i].dtype)
-            for i in self._derived_sources
-            if i not in columns
-        }
-        for i, column in columns.items():
-            given[i] = fit_dtype(column.numbers(), binding.types[i].dtype)
-        wanted = (self._columns[channels] - self._n_raw).tolist()
-        values = steps.run(
-            given, wanted, check=not binding.divides_missing, sparse=binding.is_sparse
-        )
-        coded = [self.code(*pair) for pair in zip(channels, values.values(), strict=True)]
-        return np.array(coded, dtype=np.intp).reshape(len(channels), n_rows)

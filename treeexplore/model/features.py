@@ -39,6 +39,8 @@ class Feature:
     hashes: tuple[int, ...] | None = None  # stand in for the labels of a model that hashes them
     hasher: Callable[[Sequence[Hashable]], list[int]] | None = None
     cut_labels: tuple[tuple[str, int], ...] | None = None  # start and length of each label
+    is_optional: bool = False  # a pipeline drops it, and does without it
+    gap: Literal["any", "None", "NaN"] = "any"  # the one kind, among labels, that was routed
 
     @cached_property
     def _code_of(self) -> dict[Hashable, int]:
@@ -65,19 +67,30 @@ class Feature:
             outside = (numbers < np.float64(self.lowest_code)) | (numbers >= self.n_codes)
             numbers = np.where(outside, self.n_codes, np.trunc(numbers.astype(float)))
         if check and numbers.dtype.kind == "f":
-            if not self.accepts_missing and np.isnan(numbers).any():
-                raise MissingValuesError(
-                    f"Column {name!r} has missing values, which this model rejects. Fill them, or "
-                    'pass missing="weighted" to send such rows down both branches.'
-                )
+            if not self.accepts_missing:
+                self.check_gaps(name, np.isnan(numbers))
             if not self.accepts_huge and (np.abs(numbers) > np.float64(FLOAT32_MAX)).any():
                 raise InputError(
                     f"Column {name!r} has infinite or huge values, which this model rejects."
                 )
         return numbers
 
+    def check_gaps(self, name: Hashable, gaps: Array) -> None:
+        if not self.accepts_missing and gaps.any():
+            raise MissingValuesError(
+                f"Column {name!r} has missing values, which this model rejects. Fill them, or "
+                'pass missing="weighted" to send such rows down both branches.'
+            )
+
     def _read_labels(self, column: Column) -> Array:
         column = column.as_labels()
+        if self.gap != "any" and column.gaps.any():
+            own = "None" if column.type.gap is None else "NaN"
+            if own != self.gap or column.type.has_two_gaps:
+                raise InputError(
+                    f"The pipeline tells None from NaN in {column.type.name!r}, and was read "
+                    f"for {self.gap} alone. Read it with its table: te.read_model(model, X)."
+                )
         codes = self.label_codes(column.labels)
         used = np.bincount(column.values.astype(np.intp) + 1, minlength=len(codes) + 1)[1:] > 0
         unseen = [column.labels[i] for i in np.flatnonzero(used & (codes < 0))]
@@ -109,6 +122,10 @@ class Inputs:
     rounds_integer_arrays: bool = False  # to float32
     uses_own_codes: bool = False  # a category column of a feature without labels
     label_lists: tuple[tuple[Hashable, ...], ...] = ()  # in column order, columns unknown
+    is_strict: bool = False  # it must be given its own names, or an array if it has none
+    reads_levels_as_codes: bool = False  # LightGBM that was fitted on an array
+    lost_labels: bool = False  # XGBoost before 3.1 that was fitted on category columns
+    needs_unique_index: bool = False  # its steps join on the index
 
     @property
     def absent(self) -> float:

@@ -8,18 +8,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from treeexplore.arrays import Array
-from treeexplore.data.column import objects
+from treeexplore.arrays import Array, blocks
+from treeexplore.data.column import Column, objects
 from treeexplore.data.table import Table
 from treeexplore.engine import CodedRows, Workspace, plain_scores
 from treeexplore.errors import ModelError, check_choice
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.coding import Coder
-from treeexplore.model.derived import Derived
+from treeexplore.model.derived import Derived, Mixed
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.from_arrays import nodes_from_arrays
+from treeexplore.model.from_arrays import nodes_from_arrays, slopes_from_arrays
 from treeexplore.model.links import Link
 from treeexplore.model.nodes import Nodes
+from treeexplore.model.slopes import Slopes
+from treeexplore.model.steps import Numbers, joined
 
 Output = Literal["response", "raw"]
 FAR = 1e30  # libraries write "is missing" splits with thresholds beyond this
@@ -41,6 +43,7 @@ class Forest(Nodes):
     is_classifier: bool = False
     is_boosted: bool = True  # leaves are corrections, not predictions to be averaged
     derived: Derived | None = None
+    slopes: Slopes | None = None
     offset_replaces_intercept: bool = False  # as XGBoost's base_margin does
 
     def __post_init__(self) -> None:
@@ -48,7 +51,7 @@ class Forest(Nodes):
         n, width = len(self.outputs), self.value.shape[1]
         if self.intercept.shape != (n,) or not np.isfinite(self.intercept).all():
             raise ModelError(f"The model needs {n} finite intercept(s), one an output.")
-        if width not in (1, n) or self.tree_output.min() < 0 or self.tree_output.max() + width > n:
+        if self.tree_output.min() < 0 or self.tree_output.max() + width > n:
             raise ModelError(f"A tree adds to an output beyond the model's {n}.")
         if self.derived is None:
             wanted = np.array([*(feature.categorical for feature in self.features), False])
@@ -75,6 +78,7 @@ class Forest(Nodes):
         intercept: Any = 0.0,
         link: str = "identity",
         outputs: Sequence[Hashable] | None = None,
+        slopes: Any = None,
     ) -> "Forest":
         """Build a forest from plain arrays with one entry a node, tree after tree, root first.
 
@@ -95,18 +99,27 @@ class Forest(Nodes):
         )
         width = nodes.value.shape[1]
         intercept = np.array(intercept, dtype=float)
+        outputs = output_labels(width) if outputs is None else tuple(outputs)
+        if len(set(outputs)) < len(outputs) or width not in (1, len(outputs)):
+            raise ModelError(f"outputs needs {width} distinct label(s), one for each value.")
         return cls(
             **nodes.node_arrays(),
             inputs=inputs,
             intercept=np.full(width, intercept) if intercept.ndim == 0 else intercept,
-            outputs=output_labels(width) if outputs is None else tuple(outputs),
+            outputs=outputs,
             link=Link(link),
+            slopes=None if slopes is None else slopes_from_arrays(slopes, tree, nodes, inputs),
             is_classifier=link in ("sigmoid", "softmax"),
         )
 
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.inputs.features
+
+    @property
+    def mixed(self) -> tuple[Mixed, ...]:
+        """The columns made from several features. In ``feature`` they follow ``features``."""
+        return () if self.derived is None else self.derived.mixed
 
     @property
     def absent(self) -> float:
@@ -150,16 +163,60 @@ class Forest(Nodes):
     def step_cuts(self, binding: Binding, feature: int) -> Array | None:
         """The values, ascending, just after which the function of a numeric feature can change.
         None unless it is a step function whose steps are all known."""
-        cuts = self.coder.cuts(feature)
-        if not len(cuts) and len(self.coder.channels(feature)):
+        cuts, derived = self.coder.cuts(feature), self.derived
+        if len(self.coder.mixed_channels([feature])) or len(self.sloped_columns(feature)):
+            return None
+        if len(self.coder.channels(feature)) and (
+            not len(cuts)
+            or binding.types[feature].is_time
+            or (derived and feature in derived.irregular)
+        ):
             return None
         if (span := binding.features[feature].missing_range) and len(cuts):
             cuts = np.union1d(cuts, [np.nextafter(span[0], -np.inf), span[1]])
         return cuts[np.abs(cuts) < FAR]
 
-    def sums_and_sizes(self, codes: Array) -> Array:
-        """(2, outputs, rows) the sum of the leaves that coded rows reach, and of their sizes."""
-        return self.workspace.descend(codes, (np.positive, np.abs))
+    def sloped_columns(self, feature: int) -> Array:
+        """The places among the slopes' columns of those that come from a raw feature."""
+        if self.slopes is None:
+            return np.zeros(0, dtype=np.intp)
+        columns = self.slopes.columns
+        source = columns if self.derived is None else self.derived.steps.source[columns]
+        return np.flatnonzero(source == feature)
+
+    def sloped_numbers(
+        self,
+        binding: Binding,
+        table: Table,
+        rows: Array,
+        values: Mapping[int, Column] | None = None,
+    ) -> Numbers:
+        """The (rows,) numbers that linear leaves read, with features set to a value for each row."""
+        if self.slopes is None:
+            return {}
+        columns, values = self.slopes.columns.tolist(), values or {}
+        if not len(rows):
+            return dict.fromkeys(columns, np.zeros(0))
+        if self.derived is not None:
+            return joined(self.derived.steps.at_rows(binding, table, rows, columns, values))
+        return {
+            f: binding.read(f, values[f] if f in values else binding.column(table, f).take(rows))
+            for f in columns
+        }
+
+    def sums_and_sizes(self, codes: Array, numbers: Numbers) -> Array:
+        """(2, outputs, rows) the sum of the leaves that coded rows reach, and of their sizes.
+        ``numbers`` are the rows' ``sloped_numbers``."""
+        if self.slopes is None:
+            return self.workspace.descend(codes, (np.positive, np.abs))
+        sums = np.zeros((2, len(self.outputs), codes.shape[1]))
+        for run in blocks(codes.shape[1], 1 + (1 << 20) // self.n_trees):
+            leaves = self.leaves_reached(codes[:, run], np.arange(self.n_trees))
+            own = {column: values[run] for column, values in numbers.items()}
+            terms = self.slopes.terms(leaves, self.value[:, 0], own)
+            for output in range(len(self.outputs)):
+                sums[:, output, run] = terms[:, self.tree_output == output].sum(axis=1)
+        return sums
 
     def leaves_reached(self, codes: Array, chosen: Array) -> Array:
         """(chosen, rows) the leaf that each coded row reaches in each of some trees."""
@@ -169,8 +226,12 @@ class Forest(Nodes):
         """(rows, outputs) float64."""
         check_output(output)
         table = Table(X, absent=self.absent)
-        codes = self.coder.code_table(bind(self.inputs, table), table)
-        scores = plain_scores(CodedRows(self.workspace, codes), np.arange(table.n_rows))
+        binding, rows = bind(self.inputs, table), np.arange(table.n_rows)
+        codes = self.coder.code_table(binding, table)
+        if self.slopes is None:
+            scores = plain_scores(CodedRows(self.workspace, codes), rows)
+        else:
+            scores = self.sums_and_sizes(codes, self.sloped_numbers(binding, table, rows))[0]
         return np.ascontiguousarray(self.finish(scores, output).T)
 
     def to_frame(self) -> pd.DataFrame:
@@ -178,6 +239,8 @@ class Forest(Nodes):
         number = np.concatenate([self.node_id, [-1]])
         labels = np.full(self.n_nodes, None)
         for node in np.flatnonzero(self.category_set >= 0):
+            if self.feature[node] >= len(self.features):  # a mixed column
+                continue
             feature = self.features[self.feature[node]]
             if feature.categorical:
                 codes = np.flatnonzero(self.left_codes(node, feature.n_codes)[:-1]).tolist()
@@ -188,6 +251,11 @@ class Forest(Nodes):
             values["value"] = value[:, 0]
         else:
             values = {f"value_{name}": v for name, v in zip(self.outputs, value.T, strict=True)}
+        if self.slopes is not None:
+            names = self.derived.names if self.derived else [f.name for f in self.features]
+            values["constant"] = np.where(self.feature < 0, self.slopes.constant, np.nan)
+            for column, slope in zip(self.slopes.columns, self.slopes.slope.T, strict=True):
+                values[f"slope_{names[column]}"] = slope
         return pd.DataFrame(
             {
                 "tree": self.tree,
@@ -196,7 +264,9 @@ class Forest(Nodes):
                 "left": number[self.children[:, 0]],
                 "right": number[self.children[:, 1]],
                 "depth": self.depth,
-                "feature": objects([*(f.name for f in self.features), None])[self.feature],
+                "feature": objects([*(f.name for f in (*self.features, *self.mixed)), None])[
+                    self.feature
+                ],
                 "threshold": self.threshold,
                 "left_labels": labels,
                 "missing_left": self.missing_left,
@@ -221,7 +291,15 @@ class Forest(Nodes):
 
 def output_labels(n_outputs: int, classes: Any = None) -> tuple[Hashable, ...]:
     """A binary classifier has one output, the positive class."""
-    if classes is not None:
+    if isinstance(classes, list) and classes and np.ndim(classes[0]):  # several targets
+        labels: tuple[Hashable, ...] = tuple(
+            f"{target}={label}"
+            for target, own in enumerate(classes)
+            for label in np.asarray(own).tolist()[len(own) == 2 :]
+        )
+        if len(labels) == n_outputs:
+            return labels
+    elif classes is not None:
         labels = tuple(np.asarray(classes).tolist())
         if len(labels) == n_outputs or (len(labels), n_outputs) == (2, 1):
             return labels[-n_outputs:]

@@ -9,6 +9,7 @@ from treeexplore.arrays import Array, runs
 from treeexplore.errors import ModelError, suggestion
 from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.nodes import Nodes, build_nodes, check_size, pack_sets
+from treeexplore.model.slopes import Slopes
 
 
 def nodes_from_arrays(
@@ -67,6 +68,20 @@ def nodes_from_arrays(
         **arrays,
     )
     return nodes, Inputs(features, named)
+
+
+def slopes_from_arrays(given: Any, tree: Any, nodes: Nodes, inputs: Inputs) -> Slopes | None:
+    """``given`` is (nodes, features), for the nodes as ``tree`` lists them."""
+    slope = _per_node("slopes", given, np.size(tree), (len(inputs.features),))
+    slope = slope[runs(np.asarray(tree))[0][nodes.tree] + nodes.node_id]
+    slope = np.where(nodes.feature[:, None] < 0, slope, 0)
+    columns = np.flatnonzero(slope.any(axis=0))
+    if not np.isfinite(slope).all() or nodes.value.shape[1] > 1:
+        raise ModelError("slopes must be finite, and each leaf must have a single value.")
+    if labelled := [inputs.features[c].name for c in columns if inputs.features[c].categorical]:
+        raise ModelError(f"The categorical feature {labelled[0]!r} cannot have a slope.")
+    slope = np.where(slope == 0, np.nan, slope)[:, columns]
+    return Slopes(columns, nodes.value[:, 0], slope) if len(columns) else None
 
 
 def _per_node(name: str, given: Any, n: int, rest: tuple[int, ...] = ()) -> Array:

@@ -1,0 +1,1 @@
+"""What a pickled ``Accumulator`` holds, apart from the classes that work with it."""
