@@ -59,7 +59,8 @@ def to_dependence(
 def scale_title(evaluator: Evaluator, output: Output, target: Hashable | None = None) -> str:
     """What the values are, in words. ``target`` is the name of what the model predicts."""
     forest = evaluator.forest
-    if output == "raw" and not evaluator.is_linear("response"):
+    has_link = not (forest.link.is_identity if forest else evaluator.is_linear("response"))
+    if output == "raw" and has_link:
         names = {"sigmoid": " (log-odds)", "exp": " (log scale)"}
         return "raw score" + (
             names.get(forest.link.name, "") if forest and forest.link.scale == 1 else ""

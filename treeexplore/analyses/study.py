@@ -58,7 +58,7 @@ class Study:
     @property
     def additive_scale(self) -> Output:
         """The scale on which interactions are measured: raw, if the model has a raw score."""
-        return "raw" if getattr(self.evaluator, "has_raw", True) else "response"
+        return "raw" if self.evaluator.has_raw else "response"
 
     @contextmanager
     def working(self, title: str) -> Iterator["Study"]:
@@ -88,7 +88,7 @@ class Study:
         given_values(grid, self.binding)
         found = self.source.profiles([self.binding.positions[f] for f in features])
         profiles = dict(zip(features, found, strict=True))
-        axes = choose_axes(summaries, grid, self.binding, self.evaluator.forest, profiles)
+        axes = choose_axes(summaries, grid, self.binding, self.evaluator.steps, profiles)
         return Request(tuple(summaries), axes, output, **options)
 
     def check(self, request: Request, groups: Groups) -> None:
