@@ -80,7 +80,8 @@ class Fit:
         # All the digits would let a reader solve for the exact number of rows on each step.
         step = np.ptp(curve) / 1000 or 1
         rounded = curve.min() + step * np.round((means - curve.min()) / step)
-        return np.where(np.count_nonzero(shares, axis=1)[:, None] > 1, rounded, means)
+        is_mixed = np.count_nonzero(shares, axis=1)[:, None] > 1
+        return np.asarray(np.where(is_mixed, rounded, means))
 
 
 def _ruler(bins: Bins, weights: Array) -> Ruler:
