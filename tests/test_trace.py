@@ -268,6 +268,20 @@ def test_a_split_or_a_subgroup_narrows_the_slice(regressor, X):
     dashboard.close()
 
 
+def test_several_models_in_a_dashboard(regressor, people):
+    X, y = people
+    other = XGBRegressor(n_estimators=3, enable_categorical=True).fit(X, y)
+    dashboard = te.explore({"old": regressor, "new": other}, X, where={"age": (30, 60)})
+    plot = dashboard.trace
+    assert plot._colours["names"] == ["old", "new"]
+    split = plot.splits.query("model == 'new' and depth == 2").index[0]
+    dashboard.wait()
+    promised = plot._drawn_rows()[plot._layout.split == split]
+    plot.selected = [split]
+    assert dashboard.mask.sum() == promised == (plot.mask() & X["age"].between(30, 60)).sum()
+    dashboard.close()
+
+
 def test_a_published_plot_tells_nothing_of_a_few_rows(people):
     X, y = people[0].copy(), people[1].copy()
     X["town"] = X["town"].cat.add_categories("Secret")
@@ -297,6 +311,6 @@ def test_a_model_without_splits(X):
         0,
     )
     assert any("0 splits" in text.get_text() for text in plot.plot().texts)
-    assert te.explore(model, X).curves["age"].values.tolist() == [[1.0] * 62]
+    assert set(te.explore(model, X).curves["age"].values.flat) == {1.0}
     with pytest.raises(te.UnsupportedModelError):
         te.trace_plot(DummyRegressor().fit(X[NUMERIC], X["age"]))

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBRegressor
 
 import treeexplore as te
+from tests import test_complex_models
 from tests.rules import rule_mask
 from treeexplore.data.column import read_column
 from treeexplore.data.slices import condition_mask
@@ -156,6 +157,43 @@ def test_rules_without_a_table_hold_too(kind):
         bare.selected = [split]
         rule = bare._diagram["title"].partition(": ")[2]
         np.testing.assert_array_equal(rule_mask(X, rule), plot.mask(split), rule)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["ratios", "statistics", "linear leaves", "sigmoid calibration", "stacked", "log target"],
+)
+def test_rules_of_complex_models(kind):
+    model, X = test_complex_models.fitted(kind)
+    plot, bare = te.trace_plot(model, X, max_depth=2), te.trace_plot(model)
+    splits, X = plot.splits, test_complex_models.ratios(X)
+    assert len(bare.splits) == len(splits)
+    assert splits["model"].nunique() == (2 if kind in ("sigmoid calibration", "stacked") else 1)
+    assert ("pace" in plot.columns) == (kind in ("ratios", "stacked"))
+    is_statistic = ~splits["feature"].isin(list(X))
+    assert is_statistic.any() == (kind == "statistics")
+    assert splits["feature"][is_statistic].str.contains(" × ").all()
+    for split in splits.query("depth == 1").index[:: 1 + len(splits) // 200]:
+        plot.selected = [split]
+        if " × " not in (rule := plot._diagram["title"].partition(": ")[2]):
+            np.testing.assert_array_equal(rule_mask(X, rule), plot.mask(), rule)
+    leaves = [node["text"] for node in plot._diagram["nodes"] if node["split"] < 0]
+    assert any(" × " in text for text in leaves) == (kind == "linear leaves")
+
+
+def test_a_part_of_a_date_has_a_column_of_its_own():
+    X = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=300, freq="7h")})
+
+    def parts(rows):
+        return pd.DataFrame({"hour": rows["when"].dt.hour, "month": rows["when"].dt.month})
+
+    y = (X["when"].dt.hour > 17) + 2 * (X["when"].dt.month > 1)
+    plot = te.trace_plot(
+        make_pipeline(preprocessing.FunctionTransformer(parts), xgb()).fit(X, y), X
+    )
+    assert "hour ≤ 17" in set(plot.splits["rule"])
+    for found in plot.subgroups().itertuples():
+        assert rule_mask(X.join(parts(X)), found.subgroup).sum() == found.rows
 
 
 def test_zeros_that_only_one_of_two_models_reads_as_missing():

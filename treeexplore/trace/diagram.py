@@ -64,7 +64,21 @@ def tree_diagram(
 
 def _leaf_text(member: Member, node: int) -> str:
     forest = member.forest
+    if (slopes := forest.slopes) is not None and not np.isnan(slopes.slope[node]).all():
+        return _linear_text(member, node)
     value = forest.value[node] * (1 if forest.is_boosted else forest.n_trees)
     if len(value) > 1 and forest.is_classifier:
         return show(forest.outputs[int(value.argmax())])
     return ", ".join(plain_number(v, signed=forest.is_boosted) for v in value)
+
+
+def _linear_text(member: Member, node: int) -> str:
+    forest, slopes = member.forest, member.forest.slopes
+    assert slopes is not None
+    terms = [plain_number(slopes.constant[node], signed=True)]
+    for column, slope in zip(slopes.columns.tolist(), slopes.slope[node].tolist(), strict=True):
+        if not np.isnan(slope):
+            name = forest.derived.names[column] if forest.derived else member.binding.title(column)
+            terms.append(f"{'−' if slope < 0 else '+'} {plain_number(abs(slope))} × {name}")
+    fallback = plain_number(forest.value[node, 0], signed=True)
+    return f"{' '.join(terms)}, or {fallback} with a gap"

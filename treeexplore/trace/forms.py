@@ -78,7 +78,7 @@ def model_cuts(threshold: Array) -> tuple[Array, Array]:
 
 def model_labels(member: Member, feature: int) -> list[Hashable] | None:
     """The categories that a feature's splits divide, or None for a numeric feature."""
-    forest, view = member.forest, member.binding.features[feature]
+    forest, view = member.forest, member.columns.views[feature]
     if view.hashes is not None:
         labels = view.labels or [None] * len(view.hashes)
         return [f"#{h}" if x is None else x for x, h in zip(labels, view.hashes, strict=True)]
@@ -86,8 +86,9 @@ def model_labels(member: Member, feature: int) -> list[Hashable] | None:
         return list(view.labels)
     if not view.categorical:
         return None
-    listed = forest.listed_codes(feature, view.n_codes).tolist()
-    return list(range(view.n_codes)) if view.n_codes <= 2 * len(listed) + 8 else listed
+    is_raw = feature < member.columns.n_raw
+    listed = forest.listed_codes(feature, view.n_codes).tolist() if is_raw else range(view.n_codes)
+    return list(range(view.n_codes)) if view.n_codes <= 2 * len(listed) + 8 else list(listed)
 
 
 class Reader:
@@ -99,8 +100,8 @@ class Reader:
 
     def gap_side(self, member: Member, feature: int, nodes: Array) -> Array:
         """(nodes,) 0 where gaps go left, 1 where they go right, or ``NO_GAPS``."""
-        if self.column is None and member.binding.features[feature].accepts_missing:
-            return np.asarray(1 - member.forest.missing_left[nodes])
+        if self.column is None and member.columns.views[feature].accepts_missing:
+            return np.asarray(1 - member.columns.missing_left[nodes])
         if not len(self._gap_rows) or member.binding.divides_missing:
             return np.full(len(nodes), NO_GAPS)
         return np.asarray(1 - member.goes_left(nodes, self._gap_rows))
@@ -144,14 +145,14 @@ class LabelReader(Reader):
         """(nodes, labels). The labels may come from other models too."""
         if self.column is not None:
             return member.goes_left(nodes[:, None], self._rows)
-        forest, view = member.forest, member.binding.features[feature]
+        forest, view = member.forest, member.columns.views[feature]
         if view.labels is not None or view.hashes is not None:
             own = {label: code for code, label in enumerate(model_labels(member, feature) or ())}
             numbers = np.array([own.get(label, np.nan) for label in self._labels], dtype=float)
         else:
             numbers = np.array([x if is_number(x) else np.nan for x in self._labels], dtype=float)
         if not view.categorical:
-            return np.asarray(numbers <= forest.threshold[nodes, None])
+            return np.asarray(numbers <= member.columns.threshold[nodes, None])
         codes = np.where((numbers >= 0) & (numbers < view.n_codes), numbers, view.n_codes)
         return forest.left_codes(nodes, view.n_codes)[:, codes.astype(np.intp)]
 
@@ -174,7 +175,7 @@ class NumberReader(Reader):
         self.domain = Domain(title, self._type, usual_range=usual)
 
     def read(self, member: Member, feature: int, nodes: Array) -> Iterator[Found]:
-        threshold = member.forest.threshold[nodes]
+        threshold = member.columns.threshold[nodes]
         gap_side = self.gap_side(member, feature, nodes)
         is_irregular = np.isnan(threshold) | self._has_sentinels(member, feature)
         if self.column is None:
@@ -182,7 +183,7 @@ class NumberReader(Reader):
             below = np.zeros(len(nodes), dtype=np.intp)
         else:
             below = self._count_left(member, feature, nodes)
-            if not member.compares_raw_values(feature):
+            if not member.columns.compares_raw_values():
                 plain = ~is_irregular
                 is_irregular |= self._has_exceptions(member, feature, nodes[plain], below[plain])
             all_left = (below == len(self._values)) & ((gap_side == 1) | (threshold >= HUGE))
@@ -213,7 +214,7 @@ class NumberReader(Reader):
 
     def _has_sentinels(self, member: Member, feature: int) -> bool:
         """Whether the column holds numbers that the model reads as missing."""
-        low, high = member.missing_range(feature) or (np.inf, -np.inf)
+        low, high = member.columns.missing_range(feature) or (np.inf, -np.inf)
         return bool(self._values.searchsorted(low) < self._values.searchsorted(high, "right"))
 
     def _has_exceptions(self, member: Member, feature: int, nodes: Array, below: Array) -> bool:
@@ -227,8 +228,8 @@ class NumberReader(Reader):
 
     def _count_left(self, member: Member, feature: int, nodes: Array) -> Array:
         """(nodes,) how many of the values go left."""
-        if member.compares_raw_values(feature):
-            return np.searchsorted(self._values, member.forest.threshold[nodes], "right")
+        if member.columns.compares_raw_values():
+            return np.searchsorted(self._values, member.columns.threshold[nodes], "right")
         # A threshold brought back through a pipeline's steps can be a rounding off, so ask.
         low, high = np.zeros(len(nodes), np.intp), np.full(len(nodes), len(self._values))
         while len(unsure := np.flatnonzero(low < high)):
@@ -301,8 +302,8 @@ class NumberReader(Reader):
     def _worth_probing(self, member: Member, feature: int) -> Array:
         """Positions among the values: a spread, and those beside zero or a cut of the model."""
         n = len(self._values)
-        sentinels = member.missing_range(feature) or ()
-        near = self._values.searchsorted(np.r_[member.cuts(feature), sentinels, 0])
+        sentinels = member.columns.missing_range(feature) or ()
+        near = self._values.searchsorted(np.r_[member.columns.cuts(feature), sentinels, 0])
         spread = np.linspace(0, n - 1, min(n, PROBED_VALUES)).round().astype(np.intp)
         return np.union1d(spread, (near[:, None] + np.arange(-2, 3)).clip(0, n - 1))
 

@@ -1,13 +1,13 @@
 """The models of a trace plot, each with its own view of the table if there is one."""
 
 from collections.abc import Hashable, Mapping
-from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from treeexplore.adapters import open_model
+from treeexplore.adapters.base import Adapter
 from treeexplore.analyses.shared_grids import shared_order
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
@@ -15,19 +15,28 @@ from treeexplore.compute.evaluator import Part
 from treeexplore.compute.opening import make_evaluator
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import LocalSource, Source
-from treeexplore.data.column import Column
 from treeexplore.data.table import Table
-from treeexplore.errors import InputError
+from treeexplore.errors import InputError, NotAdditiveError
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import Forest
 from treeexplore.model.gain import node_means
+from treeexplore.trace.columns import SplitColumns
 
 
 class Member:
-    def __init__(self, name: Hashable, evaluator: Shortcircuit, source: Source | None) -> None:
-        self.name, self.evaluator, self.source = name, evaluator, source
+    """One node table. Most models are one; a calibrated or stacked ``model`` has several."""
+
+    def __init__(
+        self, name: Hashable, evaluator: Shortcircuit, source: Source | None, model: Hashable = None
+    ) -> None:
+        self.name, self.model = name, name if model is None else model
+        self.evaluator, self.source = evaluator, source  # the source is the whole model's
         self.part = None if source is None else source.head
         self.forest, self.binding = evaluator.forest, evaluator.binding
+
+    @cached_property
+    def columns(self) -> SplitColumns:
+        return SplitColumns(self.forest, self.binding, self.part and self.part.table)
 
     @cached_property
     def means(self) -> Array:
@@ -43,28 +52,12 @@ class Member:
         return "rows" + " (gaps divided between branches)" * self.binding.divides_missing
 
     def on_weighted_rows(self) -> "Member":
-        """The same model without the rows whose weight is zero."""
+        """The same forest without the rows whose weight is zero."""
         if self.part is None or self.part.weights is None or self.part.weights.all():
             return self
-        member = copy(self)
+        member = Member(self.name, self.evaluator, self.source, self.model)
         member.part = self.part.take(np.flatnonzero(self.part.weights))
         return member
-
-    def column(self, feature: int) -> Column | None:
-        return None if self.part is None else self.binding.column(self.part.table, feature)
-
-    def compares_raw_values(self, feature: int) -> bool:
-        """Whether ``x <= threshold`` is exactly what a split does with the column's values."""
-        return self.forest.derived is None and not self.binding.rounds
-
-    def missing_range(self, feature: int) -> tuple[float, float] | None:
-        """Numbers that the model reads as missing. A sparse matrix's zeros may be such."""
-        drops_zeros = self.binding.is_sparse and np.isnan(self.forest.absent)
-        return self.binding.features[feature].missing_range or ((0, 0) if drops_zeros else None)
-
-    def cuts(self, feature: int) -> Array:
-        """The values of a numeric feature at about which some split changes sides."""
-        return self.forest.coder.cuts(feature)
 
     def goes_left(self, nodes: Array, rows: Array) -> Array:
         """Where rows of the table go at splits, whether or not they get there. Broadcasts."""
@@ -85,29 +78,35 @@ class Member:
         return self.evaluator.reaching(self.part, node)
 
 
+def members_of(sources: Mapping[Hashable, Source]) -> list[Member]:
+    """Of models that are open on their rows. One on the naive path has none."""
+    return [
+        Member(name, evaluator, source, model)
+        for model, source in sources.items()
+        for name, evaluator in _named(model, source.evaluator.members(), len(sources))
+    ]
+
+
 def read_members(models: Any, X: Any, *, allow_pickle: bool = False) -> list[Member]:
     """From one model, or a list or dict of them."""
     if not isinstance(models, Mapping):
         models = dict(enumerate(models if isinstance(models, list | tuple) else [models]))
     if not models:
         raise InputError("A trace plot needs at least one model.")
-    members, tables = [], dict[bool, Table]()
-    for name, model in models.items():
-        opened = open_model(model, allow_pickle=allow_pickle)
-        if X is None:
-            forest = opened if isinstance(opened, Forest) else opened.forest()
-            members.append(
-                Member(name, Shortcircuit(forest, Binding.without_table(forest.inputs)), None)
-            )
-            continue
-        absent = opened.absent
-        if (absent == 0) not in tables:
-            tables[absent == 0] = Table(X, absent=absent)
-        part = Part(tables[absent == 0], None)
-        evaluator = make_evaluator(opened, part, or_naive=False)
-        assert isinstance(evaluator, Shortcircuit)
-        members.append(Member(name, evaluator, LocalSource(evaluator, part)))
-    return members
+    opened = {name: open_model(model, allow_pickle=allow_pickle) for name, model in models.items()}
+    if X is None:
+        return [
+            Member(name, Shortcircuit(forest, Binding.without_table(forest.inputs)), None, model)
+            for model, one in opened.items()
+            for name, forest in _named(model, _forests(one), len(opened))
+        ]
+    sources, tables = dict[Hashable, Source](), dict[bool, Table]()
+    for name, one in opened.items():
+        if (one.absent == 0) not in tables:
+            tables[one.absent == 0] = Table(X, absent=one.absent)
+        part = Part(tables[one.absent == 0], None)
+        sources[name] = LocalSource(make_evaluator(one, part, or_naive=False), part)
+    return members_of(sources)
 
 
 def importance_order(members: list[Member]) -> list[Hashable]:
@@ -118,3 +117,25 @@ def importance_order(members: list[Member]) -> list[Hashable]:
             studies.append(Study(member.source))
             known.update(member.binding.names)
     return shared_order(studies)
+
+
+def _forests(opened: Forest | Adapter) -> dict[Hashable, Forest]:
+    if isinstance(opened, Forest):
+        return {0: opened}
+    try:
+        return {0: opened.forest()}
+    except NotAdditiveError:
+        if (combination := opened.combination()) is None:
+            raise
+    found = [(m.adapter.name, f) for m in combination.members for f in _forests(m.adapter).values()]
+    return {f"{name} {i}": forest for i, (name, forest) in enumerate(found, 1)}
+
+
+def _named(
+    model: Hashable, parts: Mapping[Hashable, Any], n_models: int
+) -> list[tuple[Hashable, Any]]:
+    """A model's only forest has the model's name, and an only model's forests have their own."""
+    return [
+        (model if len(parts) == 1 else name if n_models == 1 else f"{model}: {name}", part)
+        for name, part in parts.items()
+    ]

@@ -87,7 +87,7 @@ class Rules:
         """Gives positions in ``own``, with what was found for them."""
         splits, shared = self._splits, self._splits.features[feature]
         views = [(splits.members[model], view) for model, view in shared.views.items()]
-        column = views[0][0].column(views[0][1])
+        column = views[0][0].columns.values(views[0][1])
         lists = [labels for view in views if (labels := model_labels(*view)) is not None]
         reader: LabelReader | NumberReader
         if lists or (column and (column.type.kind == "label" or column.type.dtype == bool)):

@@ -36,7 +36,7 @@ class Splits:
         self.tree = self.gather([member.forest.tree for member in members])  # within its model
         self.any_tree = self.tree + first_tree[self.model]  # among all models
         self.feature = self.gather(
-            [number[m.forest.feature] for m, number in zip(members, shared_number, strict=True)]
+            [number[m.columns.feature] for m, number in zip(members, shared_number, strict=True)]
         )
         parents, sides = [], []
         for member, own, first in zip(members, nodes, self.first, strict=False):
@@ -78,11 +78,14 @@ class Splits:
         return shares.clip(min=1e-20)  # a split that weighs nothing would not be drawn
 
     def in_order(self, names: Sequence[Hashable]) -> list[int]:
-        """The features that have splits: those named in that order, then the rest by gain."""
+        """The features that have splits. Those that are named keep that order; any other, such
+        as a derived column, takes the place that its gain would give it."""
         rank = {name: i for i, name in enumerate(names)}
         gain = np.bincount(self.feature, self.gain)
-        used = np.flatnonzero(np.bincount(self.feature, minlength=1)).tolist()
-        return sorted(used, key=lambda f: (rank.get(self.features[f].name, len(rank)), -gain[f]))
+        by_gain = sorted(np.flatnonzero(gain).tolist(), key=lambda f: -gain[f])
+        named = [f for f in by_gain if self.features[f].name in rank]
+        ranked = iter(sorted(named, key=lambda f: rank[self.features[f].name]))
+        return [next(ranked) if self.features[f].name in rank else f for f in by_gain]
 
     def to_frame(self) -> pd.DataFrame:
         node = self.gather([member.forest.node_id for member in self.members])
@@ -94,22 +97,30 @@ class Splits:
                 "parent": np.where(self.parent < 0, -1, node[self.parent]),
                 "depth": self.depth,
                 "feature": objects(feature.name for feature in self.features)[self.feature],
-                "threshold": self.gather([member.forest.threshold for member in self.members]),
+                "threshold": self.gather([member.columns.threshold for member in self.members]),
             }
         ).infer_objects()
 
 
 def _share_features(members: list[Member]) -> tuple[list[SharedFeature], list[Array]]:
-    """Features match by name, however each library spells it."""
+    """Raw features match by name, however each library spells it. Derived ones must also have the
+    same values, and are otherwise told apart by their model's name."""
     features, number_of, numbers = list[SharedFeature](), dict[Hashable, int](), []
+    taken = {name for member in members for name in member.binding.names}
     for model, member in enumerate(members):
-        names = member.binding.names
+        columns, names = member.columns, member.binding.names
         keys: list[Hashable] = list(map(stored_spelling, names))
-        keys = keys if len(set(keys)) == len(keys) and member.part is None else names
+        keys = keys if len(set(keys)) == len(keys) and member.part is None else list(names)
+        derived = range(columns.n_raw, len(columns.names))
+        keys += [(columns.names[own], columns.fingerprint(own)) for own in derived]
         for own, key in enumerate(keys):
             if key not in number_of:
+                name, title = columns.names[own], columns.title(own)
+                if own in derived and name in taken:
+                    name = title = f"{title} ({member.name if len(members) > 1 else 'derived'})"
+                taken.add(name)
                 number_of[key] = len(features)
-                features.append(SharedFeature(names[own], member.binding.title(own), {}))
+                features.append(SharedFeature(name, title, {}))
             features[number_of[key]].views[model] = own
         numbers.append(np.array([number_of[key] for key in keys], dtype=np.int32))
     return features, numbers

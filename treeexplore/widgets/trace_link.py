@@ -23,9 +23,9 @@ class TraceLink(SessionPanel):
     under the pointer is then the size of the slice that a click gives.
     """
 
-    def __init__(self, session: Session, members: Member | list[Member]) -> None:
+    def __init__(self, session: Session, members: list[Member]) -> None:
         self.join(session)
-        self._members = members if isinstance(members, list) else [members]
+        self._members = members
         self._narrowed: Mask | None = None  # the slice's mask, while it is the plot's doing
         self._before: Mask | None = None  # the one that it replaced
         names = session.study.binding.names
