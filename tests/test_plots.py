@@ -15,6 +15,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import treeexplore as te
+from tests.test_complex_models import fitted
+from treeexplore.charts.results import dependence_chart
 
 
 @pytest.fixture(autouse=True)
@@ -343,3 +345,19 @@ def test_thousands_of_categories_are_all_drawn_and_a_gap_is_not_the_label_missin
     assert f"{len(names(ax.yaxis))} of 2,002 categories are named" in words(ax)
     ax = explorer.dependence("shop", grid=["missing", None]).plot()
     assert names(ax.yaxis) == ['"missing"', "missing"]
+
+
+@pytest.mark.parametrize(
+    "kind", ["sigmoid calibration", "log target", "ratios", "statistics", "linear leaves"]
+)
+def test_a_complex_model_is_drawn_in_steps_only_where_it_has_them(kind):
+    model, X = fitted(kind)
+    X = X[:100]
+    for name, result in te.Explorer(model, X).dependences().items():
+        ax, ruler = result.plot(), dependence_chart(result).ruler
+        if ruler.kind == "steps" and X[name].dtype.kind == "f":
+            for x in np.random.default_rng(0).uniform(*ruler.view, 6):
+                expected = predicted(model, X, **{name: x})
+                assert height(ax.lines[0], x) == pytest.approx(expected, rel=1e-5, abs=1e-6)
+        elif ruler.kind == "points":
+            assert ruler.notes[0] in words(ax)

@@ -223,10 +223,11 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   let beyond = 0;
   for (let i = 0; i < nBins; i++) if (edgeAt(i + 1) === edgeAt(i)) beyond += bars[i];
   const percent = (100 * beyond) / bars.reduce((sum, weight) => sum + weight, 0);
+  const counted = chart.barsName.includes("weight") ? "weight" : "rows";
   const amount = percent < 0.1 ? "<0.1" : percent.toFixed(Number(percent < 10));
 
   return {
-    notes: beyond ? [`${amount}% of ${chart.barsName} beyond the axis`] : [],
+    notes: beyond ? [`${amount}% of ${counted} beyond the axis`] : [],
     read(px) {
       if (px > right && ruler.missing !== null) {
         return {

@@ -154,4 +154,5 @@ def off_axis(ruler: Ruler, bars: Array, bars_name: str) -> list[str]:
     edges, (low, high) = ruler.bar_edges, ruler.view
     share = bars[:-1][(edges[1:] <= low) | (edges[:-1] >= high)].sum() / (bars.sum() or 1)
     amount = "<0.1%" if share < 0.001 else f"{share:.{int(share < 0.1)}%}"
-    return [f"{amount} of {bars_name} beyond the axis"] * bool(share)
+    counted = "weight" if "weight" in bars_name else "rows"
+    return [f"{amount} of {counted} beyond the axis"] * bool(share)
