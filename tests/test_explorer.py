@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
@@ -267,7 +266,6 @@ BAD_CALLS = {
     "not fitted": lambda m, X: te.Explorer(RandomForestRegressor(), X),
     "XGBRegressor is not fitted": lambda m, X: te.Explorer(XGBRegressor(), X),
     "LGBMRegressor is not fitted": lambda m, X: te.Explorer(LGBMRegressor(), X),
-    "not a tree model": lambda m, X: te.Explorer(LinearRegression().fit(X[["age"]], X["hours"]), X),
     "Cannot read a dict": lambda m, X: te.Explorer({}, X),
     "X must be a": lambda m, X: te.Explorer(m, "data.csv"),
     "lacks.*'age'.*'Age'": lambda m, X: te.Explorer(m, X.rename(columns={"age": "Age"})),

@@ -151,8 +151,8 @@ def _trend(axis: GridAxis, points: Array, values: Array, shares: Array, largest:
         return f"barely changes with {axis.title}"
     rank = np.cumsum(shares) - shares / 2
     for verb, turn in (("peaks", values.argmax()), ("dips", values.argmin())):
-        corners = [0, turn, -1]
-        tent = np.interp(rank, rank[corners], values[corners])
+        corners = np.array([0, turn, -1])
+        tent = np.asarray(np.interp(rank, rank[corners], values[corners]))
         is_deep = np.abs(values[[0, -1]] - values[turn]).min() > CLEAR_TURN * size
         if is_deep and _correlation(tent, values, shares) > CLEAR_TREND:
             return f"{verb} when {_value(axis, points[turn])}"

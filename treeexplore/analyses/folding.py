@@ -14,7 +14,6 @@ MAX_LEADERS = 20  # of one feature's findings, so many take in their duplicates
 OVERLAP_ROWS = 50_000  # overlaps are judged on about so many
 SAME_ROWS = 0.7  # of the smaller slice
 SAME_SHAPE = 0.9  # a correlation
-SAME_CURVE = 0.25  # a distance, as a share of the leader's size
 
 
 class Overlaps:
@@ -51,15 +50,13 @@ def leaders(
     patterns: Array,
     shares: Array,
     groups: Array,
-    overlaps: Overlaps,
-    *,
-    whatever_the_rows: bool,
+    overlaps: Overlaps | None,
 ) -> Array:
     """(findings,) for each of one summary's findings, the one that it folds into, or itself.
 
     ``patterns`` are (findings, points) curves, and ``shares`` says where each slice's rows lie.
-    A finding folds into a higher one that has the same shape on mostly the same rows. With
-    ``whatever_the_rows``, it also folds into one that has the same curve.
+    A finding folds into a higher one that has the same shape and, if ``overlaps`` is given, mostly
+    the same rows.
     """
     leader = np.arange(len(scores))
     waiting = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
@@ -77,9 +74,8 @@ def leaders(
             for a, b in ((ours, ours), (theirs, theirs), (ours, theirs))
         )
         folds = shared > SAME_SHAPE * np.sqrt(our_size) * np.sqrt(their_size)
-        if folds.any():
-            same = our_size + their_size - 2 * shared < SAME_CURVE**2 * our_size
-            folds &= overlaps.shares_rows(groups[first])[groups[waiting]] | same & whatever_the_rows
+        if overlaps is not None and folds.any():
+            folds &= overlaps.shares_rows(groups[first])[groups[waiting]]
         leader[waiting[folds]] = first
         waiting = waiting[~folds]
     return leader

@@ -31,6 +31,7 @@ from treeexplore.analyses.targets import targets
 from treeexplore.arrays import Array, blocks
 from treeexplore.compute.evaluator import Evaluator, Part, Request
 from treeexplore.compute.moments import Moments
+from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
@@ -52,6 +53,7 @@ class Budget:
 
 
 ENGINE_BUDGET = Budget(steps=1024, values=5e8, sample_rows=4096)
+COMPLEX_BUDGET = Budget(steps=1024, values=1e8, sample_rows=2048)  # more than a sum of leaves
 NAIVE_BUDGET = Budget(steps=256, values=1e7, sample_rows=500)
 
 
@@ -67,7 +69,8 @@ def importance(
     check_output(output)
     features = range(len(study.binding.features)) if features is None else features
     loss, rows = _loss_for(study, loss), Slice(study.source, where)
-    budget = NAIVE_BUDGET if study.evaluator.method == "naive" else ENGINE_BUDGET
+    budget = ENGINE_BUDGET if isinstance(study.evaluator, Shortcircuit) else COMPLEX_BUDGET
+    budget = NAIVE_BUDGET if study.evaluator.method == "naive" else budget
     most_steps = max(budget.steps, budget.values / rows.n_rows)
     own = {
         f: v for f, v in own_values(study.source, features, where).items() if len(v) <= most_steps

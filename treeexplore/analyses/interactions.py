@@ -192,9 +192,6 @@ def _mean_task(
     rows, weights = counted_rows(part, groups)
     n_points = len(next(iter(points.values())).values)
     means = np.zeros((len(evaluator.outputs_on(output)), n_points))
-    if hasattr(evaluator, "score_points") and len(rows):
-        runs = evaluator.score_points(part, points, rows, output)
-        return np.asarray(sum(values @ (weights[run] / weight) for run, values in runs))
     for run in blocks(n_points, 1 + BATCH_PREDICTIONS // len(rows)) if len(rows) else ():
         point = np.arange(run.start, run.stop).repeat(len(rows))
         values = {feature: column.take(point) for feature, column in points.items()}

@@ -17,8 +17,10 @@ from treeexplore.arrays import Array
 from treeexplore.compute.evaluator import Evaluator, Part
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import Source
+from treeexplore.data.column import Column
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
+from treeexplore.model.forest import FAR
 
 MAX_DISTINCT = 1 << 16  # kept of a feature whose steps are unknown
 
@@ -89,10 +91,24 @@ def _merged(steps: Array, points: Array, weights: Array) -> OwnValues:
 def _steps_of(evaluator: Evaluator, part: Part, feature: int, rows: Array) -> Array:
     """(rows,) names that are equal only where the model treats the values alike, in any part."""
     if not isinstance(evaluator, Shortcircuit):
-        values = evaluator.binding.column(part.table, feature).take(rows).to_array()
-        return values.astype(float) if values.dtype == bool else values
+        return _steps_by_value(
+            evaluator, evaluator.binding.column(part.table, feature).take(rows), feature
+        )
     codes: Any = evaluator.coded(part).codes[evaluator.forest.coder.channels(feature)][:, rows]
     if len(codes) <= 1:
         return np.asarray(codes.sum(axis=0, dtype=np.intp))
     as_bytes = np.ascontiguousarray(codes.T).view(f"S{len(codes) * codes.itemsize}")
     return as_bytes[:, 0].astype(object)
+
+
+def _steps_by_value(evaluator: Evaluator, column: Column, feature: int) -> Array:
+    """Between the model's cuts if those are known, and otherwise each value on its own."""
+    known, own = evaluator.steps, evaluator.binding.features[feature]
+    is_numeric = column.type.kind == "number" and not own.categorical and own.labels is None
+    cuts = known.step_cuts(evaluator.binding, feature) if known and is_numeric else None
+    if cuts is None:
+        values = column.to_array()
+        return values.astype(float) if values.dtype == bool else values
+    # The cuts leave out those that only tell gaps and huge values apart.
+    numbers = column.values.astype(float)
+    return np.where(np.abs(numbers) < FAR, np.searchsorted(cuts, numbers), numbers)

@@ -262,8 +262,8 @@ class _Search:
             self._pattern(curves)[np.arange(len(frame)), frame["output"]],
             curves.shares[:, 0],
             groups,
-            self._overlaps,
-            whatever_the_rows=self._scoring.is_about_own_curve,
+            # A feature has much the same curve on most slices, and that is one finding.
+            None if self._scoring.is_about_own_curve else self._overlaps,
         )
         stays = leader == np.arange(len(frame))
         similar = objects([()] * len(frame))

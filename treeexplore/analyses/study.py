@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeexplore import work
-from treeexplore.analyses.descriptions import scale_title, to_dependence
+from treeexplore.analyses.descriptions import scale_title
 from treeexplore.analyses.effects import order_by_effect
 from treeexplore.analyses.slicing import check_labels, empty_slice
 from treeexplore.compute.evaluator import Request
@@ -28,8 +28,6 @@ from treeexplore.data.slices import Where
 from treeexplore.engine import Summary
 from treeexplore.errors import LimitError
 from treeexplore.model.forest import Output, check_output
-
-__all__ = ["Study", "empty_slice", "scale_title", "to_dependence"]
 
 MAX_GROUPS = 1 << 22
 
