@@ -56,11 +56,14 @@ def with_value(X, feature, value):
     if not isinstance(X, pd.DataFrame):
         import polars as pl
 
+        value = pd.Timestamp(value).date() if X[feature].dtype == pl.Date else value
         value = None if pd.isna(value) else value.item() if isinstance(value, np.generic) else value
         dtype = X[feature].dtype
         dtype = pl.Float64 if dtype.is_integer() and value is not None and value % 1 else dtype
         return X.with_columns(pl.Series(feature, [value] * len(X), strict=False).cast(dtype))
     column = X[feature]
+    if pd.api.types.infer_dtype(column) == "date":
+        value = pd.Timestamp(value).date()
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = list(column.cat.categories)
         levels += [value] * (not pd.isna(value) and value not in levels)

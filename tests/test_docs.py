@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import treeexplore as te
+from tests.test_dashboard import status
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +26,7 @@ def test_examples(page, tmp_path, monkeypatch):
             exec(compile(example, str(source), "exec"), names)
     plt.close("all")
     for dashboard in [value for value in names.values() if isinstance(value, te.Dashboard)]:
-        assert dashboard.status.state["error"] == ""
+        assert status(dashboard)["error"] == ""
         dashboard.close()
 
 

@@ -1,4 +1,4 @@
-"""Turns fitted models and model files into a Forest. Only this package knows a model library.
+"""Turns fitted models and model files into a Forest. This package reads the model libraries.
 
 It finds each library through ``sys.modules``, so importing treeexplore loads none of them.
 """

@@ -176,7 +176,8 @@ def is_instance(model: Any, module: str, *names: str) -> bool:
 def is_overridden(model: Any, *methods: str) -> bool:
     """Whether any of these methods is the user's own, or from a library that we do not know."""
     own = getattr(model, "__dict__", {})
-    return any(name in own for name in methods) or _is_foreign(type(model), methods)
+    kind: Any = type(model)
+    return any(name in own for name in methods) or _is_foreign(kind, methods)
 
 
 @cache

@@ -41,7 +41,7 @@ def rows_apart(run: Callable[[Any], Any], binding: Binding, table: Table, name: 
 
     shuffled = np.random.default_rng(0).permutation(telling)
     gaps = sum(table.column(position).gaps[telling] for position in binding.positions)
-    few = np.unique(telling[[np.argmax(gaps), np.argmin(gaps), -1]])
+    few = np.unique(telling[[int(np.argmax(gaps)), int(np.argmin(gaps)), -1]])
     is_apart = agrees(binding, shuffled) and agrees(binding, few)
     if is_apart and not agrees(binding, np.tile(few, 2)):
         binding = replace(binding, inputs=replace(binding.inputs, needs_unique_index=True))
@@ -50,8 +50,8 @@ def rows_apart(run: Callable[[Any], Any], binding: Binding, table: Table, name: 
     twice = np.repeat(few[:1], 2)
     if not (is_apart and agrees(binding, twice, _second_moved(binding, table, twice), 1)):
         raise UnsupportedModelError(
-            f"What {name} gives for a row depends on the other rows in the call, or on chance, so "
-            "its partial dependence is not defined. Make it use only what it learned in fit."
+            f"For {name}, a row's result depends on the other rows in the call, or on chance, so "
+            "partial dependence is not defined. Make it use only what it learned in fit."
         )
     return binding
 
@@ -71,7 +71,7 @@ def _second_moved(binding: Binding, table: Table, twice: Array) -> dict[int, Col
     return {
         f: replace(column, values=column.values * np.array([1, 2], column.values.dtype))
         for f, column in columns.items()
-        if column.values.dtype.kind == "f" and column.type.kind == "number" and column.exact is None
+        if column.type.kind == "number" and not column.type.is_whole
     }
 
 

@@ -62,7 +62,7 @@ def read_export(
             category_set=nodes.category_set,
             cuts={},
             mixed=tuple(Mixed(member.name, member.sources) for member in members),
-            names=tuple(str(column.name) for column in (*inputs.features, *members)),
+            names=(*(str(f.name) for f in inputs.features), *(m.name for m in members)),
         )
     return Forest(
         **{**nodes.node_arrays(), "cover": nodes.sum_below(nodes.cover)},

@@ -85,4 +85,4 @@ def _values(entry: Json, counts: Array, denominator: int) -> Array:
     )
     with np.errstate(all="ignore"):
         rate = (good.astype(np.float32) + above) / (total.astype(np.float32) + below)
-    return np.nan_to_num((rate + shift) * scale, nan=np.inf).astype(float)
+    return np.asarray(np.nan_to_num((rate + shift) * scale, nan=np.inf), dtype=float)

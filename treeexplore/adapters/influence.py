@@ -67,4 +67,4 @@ def _trial_rows(
 
 
 def _differ(after: Array, before: Array) -> Array:
-    return ~np.isclose(after.astype(float), before.astype(float), 1e-13, 0, equal_nan=True)
+    return np.asarray(~np.isclose(after.astype(float), before.astype(float), 1e-13, 0, True))

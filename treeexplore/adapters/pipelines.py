@@ -36,6 +36,8 @@ class PipelineAdapter(Adapter):
     """``model`` is None for a member of a wrapper, together with the steps before that wrapper."""
 
     library = "sklearn"
+    _transform: Transform
+    _final: Adapter
 
     def __init__(
         self,

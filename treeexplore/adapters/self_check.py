@@ -14,7 +14,7 @@ from treeexplore.data.column import Column
 from treeexplore.data.editing import edited, fits
 from treeexplore.data.table import ABSENT, Table
 from treeexplore.data.telling import telling_rows
-from treeexplore.errors import ModelError
+from treeexplore.errors import ModelError, quietly
 from treeexplore.model.binding import Binding
 from treeexplore.model.forest import FAR, Forest, Output
 
@@ -54,6 +54,7 @@ def own_prediction(adapter: Adapter, binding: Binding, rows: object, output: Out
         ) from error
 
 
+@quietly()  # about probes, which the user never passed
 def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table) -> Binding:
     """The binding comes back refusing gaps in any feature whose gaps were misread, if X has none:
     only a grid could ask for them."""

@@ -68,6 +68,8 @@ class Accumulator:
     >>> curve = acc.dependence("age")
     """
 
+    _unchecked: Adapter | None  # until the first batch
+
     def __init__(
         self,
         model: Any,
@@ -80,7 +82,7 @@ class Accumulator:
     ) -> None:
         check_output(output)
         check_choice("missing", missing, ("model", "weighted"))
-        if np.ndim(offset):
+        if not (offset is None or np.isscalar(offset)):
             raise InputError("offset must be a number or a column's name. Pass an array to add().")
         opened = open_model(model, allow_pickle=allow_pickle)
         forest = opened if isinstance(opened, Forest) else opened.forest()
@@ -228,7 +230,7 @@ class Accumulator:
 
     def _open(self, contents: Contents) -> None:
         self._held, self._evaluator = contents, Shortcircuit(contents.forest, contents.binding)
-        self._unchecked: Adapter | None = None
+        self._unchecked = None
         # It scores the batches on the steps, which are numbers and codes.
         self._stepper = Shortcircuit(
             contents.forest, code_binding(contents.forest, contents.binding)

@@ -147,7 +147,7 @@ def _locally(calls: list[Any]) -> Iterator[Any]:
 
 
 def _side_by_side(first: Tally, second: Tally) -> Tally:
-    return Tally(first.n_rows, first.summaries + second.summaries, first.support + second.support)
+    return Tally(first.n_rows, first.summaries + second.summaries)
 
 
 def _summed(first: Tally, second: Tally) -> Tally:

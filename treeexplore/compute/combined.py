@@ -71,7 +71,9 @@ class Combined(Layered):
         return self
 
     def step_cuts(self, binding: Binding, feature: int) -> Array | None:
-        cuts = [e.steps and e.steps.step_cuts(e.binding, feature) for e in self._evaluators]
+        cuts = [
+            e.steps.step_cuts(e.binding, feature) if e.steps else None for e in self._evaluators
+        ]
         known = [own for own in cuts if own is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(cuts) else None
 

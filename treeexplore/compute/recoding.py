@@ -5,6 +5,7 @@ test its mixed columns still do, and the others are scored once for each distinc
 only those columns coded anew.
 """
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -89,7 +90,7 @@ class Recoding(Layered):
             return forest.finish(sums, request.output, self._plain.offset(part, some))
 
         runs = runs_within(
-            len(rows), len(self.outputs) * np.prod(shape), [others.runs] if others else []
+            len(rows), len(self.outputs) * math.prod(shape), [others.runs] if others else []
         )
         return RowScorer(score, runs, len(runs) > 1)
 
@@ -99,7 +100,7 @@ class Recoding(Layered):
         rows = np.flatnonzero((member_of >= 0).any(axis=0))
         plain = [s for s in request.summaries if not len(self._varied(part, request, s, rows))]
         mixed = [s for s in request.summaries if s not in plain]
-        found = {}
+        found: dict[Summary, Moments] = {}
         for summaries, compute in ((plain, self._plain._moments), (mixed, super()._moments)):
             if summaries:
                 own = replace(request, summaries=tuple(summaries))

@@ -56,7 +56,8 @@ class Column:
         if self.type.kind == "label":
             return self
         if self.exact is not None:
-            codes, distinct = pd.factorize(pd.arrays.IntegerArray(self.exact, self.gaps), sort=True)
+            whole: Any = pd.arrays.IntegerArray(self.exact, self.gaps)
+            codes, distinct = pd.factorize(whole, sort=True)
             labels = tuple(map(self.type.from_ticks, distinct.tolist()))
             return Column(ColumnType(self.type.name, "label"), codes, labels)
         values = self.values.astype(float) if self.values.dtype == np.float16 else self.values
@@ -72,6 +73,12 @@ class Column:
         if self.type.is_time:
             times = self.to_times()
             return np.asarray(times if self.type.zone is None else times.astype(object))
+        if self.exact is not None and self.type.is_whole:
+            return (
+                np.where(self.gaps, np.nan, self.exact.astype(object))
+                if self.gaps.any()
+                else self.exact
+            )
         return fit_dtype(self.values, self.type.dtype)
 
     def to_times(self) -> Any:

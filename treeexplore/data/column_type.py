@@ -73,7 +73,7 @@ class ColumnType:
         if self.kind == "duration":
             return pd.Timedelta(np.timedelta64(count, unit))  # type: ignore[call-overload]
         if self.kind == "date":
-            moment = pd.Timestamp(np.datetime64(count, unit))  # type: ignore[call-overload]
+            moment: Any = pd.Timestamp(np.datetime64(count, unit))  # type: ignore[call-overload]
             return moment if self.zone is None else moment.tz_localize("UTC").tz_convert(self.zone)
         return bool(ticks) if self.dtype.kind == "b" and ticks in (0, 1) else ticks
 

@@ -27,7 +27,7 @@ def edited(table: Table, rows: Array, changes: Changes, which: Array | None = No
     if isinstance(frame, pd.DataFrame):
         for position, change in changes.items():
             own = table.raw(position)
-            new = _series(change, own) if isinstance(change, Column) else own.iloc[change]
+            new: Any = _series(change, own) if isinstance(change, Column) else own.iloc[change]
             new = new if which is None else new.iloc[which]
             frame.isetitem(position, new.set_axis(frame.index))
         return frame
@@ -100,7 +100,7 @@ def _like_objects(column: Column, own: Array) -> Array:
 
 
 def _series(column: Column, own: "pd.Series[Any]") -> "pd.Series[Any]":
-    dtype = own.dtype
+    dtype: Any = own.dtype
     if isinstance(dtype, np.dtype):
         values = _array(column, own.to_numpy())
         return pd.Series(values, dtype=values.dtype)
@@ -108,7 +108,7 @@ def _series(column: Column, own: "pd.Series[Any]") -> "pd.Series[Any]":
         column = column.as_labels()
         used = [column.labels[code] for code in np.unique(column.values) if code >= 0]
         if new := [label for label in used if label not in dtype.categories]:
-            dtype = own.iloc[:0].cat.add_categories(new).dtype
+            dtype = pd.CategoricalDtype(own.cat.add_categories(new).cat.categories, dtype.ordered)
         codes = dtype.categories.get_indexer(pd.Index(objects(column.labels), dtype=object))
         return pd.Series(
             pd.Categorical.from_codes(np.append(codes, -1)[column.values], dtype=dtype)

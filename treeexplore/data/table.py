@@ -188,4 +188,4 @@ def _to_pandas(series: "nw.Series[Any]") -> "pd.Series[Any]":
         values = series.fill_null(False if dtype == nw.Boolean else 0).to_numpy()
         return pd.Series(pd.array(values)).mask(series.is_null().to_numpy())
     values = series.to_numpy()
-    return pd.Series(values, dtype=values.dtype)  # text keeps None as its gap
+    return pd.Series(values, dtype=object if values.dtype == object else None)  # keeps None

@@ -33,8 +33,25 @@ def check_output(output: object) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forest(Nodes):
-    """An immutable node table: the raw score is ``intercept`` plus one leaf of each tree, and the
-    response is ``link`` of that. ``Nodes`` documents the arrays."""
+    """An immutable node table: every node of every tree of a model, in read-only arrays.
+
+    The raw score is ``intercept`` plus one leaf of each tree, and the response is ``link`` of that.
+    Get one from ``read_model`` or ``Forest.from_arrays``, and pass it wherever a model goes.
+
+    Attributes
+    ----------
+    features, outputs : tuple
+        What the model reads, each with a ``name``, and the labels of what it gives.
+    mixed : tuple
+        The columns that a pipeline or CatBoost makes from several features, each with a ``name``.
+    n_trees, n_nodes : int
+
+    Examples
+    --------
+    >>> forest = te.read_model(model)
+    >>> forest.predict(X).shape
+    (900, 1)
+    """
 
     inputs: Inputs
     intercept: Array  # (outputs,)
@@ -82,12 +99,37 @@ class Forest(Nodes):
     ) -> "Forest":
         """Build a forest from plain arrays with one entry a node, tree after tree, root first.
 
-        ``tree`` says which tree a node is in. ``left`` and ``right`` count from the tree's root
-        and are -1 at a leaf. ``feature`` is a position in ``features``, which are names, or just
-        how many there are. ``x <= threshold`` goes left. ``value`` is (nodes,) or (nodes, outputs),
-        and trees are *summed*: divide by their number for an average. ``categories`` gives the
-        labels of each categorical feature, and ``left_labels`` those that go left at each such
-        split, keyed by the node's position in the arrays; any other label goes right.
+        Parameters
+        ----------
+        tree : (nodes,)
+            Which tree a node is in.
+        left, right : (nodes,)
+            The children, counted from the tree's root; -1 at a leaf.
+        feature, threshold : (nodes,)
+            A position in ``features``. ``x <= threshold`` goes left.
+        value : (nodes,) or (nodes, outputs)
+            Trees are *summed*: divide by their number for an average.
+        features : list of names, or how many there are
+        missing_left, cover : (nodes,), optional
+            Whether a gap goes left, and the training weight at the node.
+        categories : dict, optional
+            The labels of each categorical feature.
+        left_labels : dict, optional
+            For each split on one, keyed by its position in the arrays, the labels that go left.
+        intercept : number or (outputs,)
+        link : str
+            Such as "identity", "sigmoid", "softmax" or "exp".
+        outputs : list of labels, optional
+        slopes : (nodes, features), optional
+            Makes the leaves linear: each adds ``value`` plus its slopes times the features, or
+            ``value`` alone if one that has a slope is missing.
+
+        Examples
+        --------
+        >>> stump = te.Forest.from_arrays(
+        ...     tree=[0, 0, 0], left=[1, -1, -1], right=[2, -1, -1], feature=[0, -1, -1],
+        ...     threshold=[40, 0, 0], value=[0, 1.0, 2.0], features=["age"],
+        ... )
         """
         nodes, inputs = nodes_from_arrays(
             {"tree": tree, "left": left, "right": right, "feature": feature},
@@ -133,10 +175,6 @@ class Forest(Nodes):
     @cached_property
     def workspace(self) -> Workspace:
         return Workspace(self.coder.trees)
-
-    @property
-    def ensemble(self) -> Workspace:
-        return self.workspace
 
     def base_score(self, offset: Array | None = None) -> Array:
         """(scores, rows or 1) what the leaves are added to, given (scores or 1, rows) offsets.
@@ -223,7 +261,18 @@ class Forest(Nodes):
         return self.workspace.leaves_reached(codes, chosen)
 
     def predict(self, X: Any, *, output: Output = "response") -> Array:
-        """(rows, outputs) float64."""
+        """The model's predictions from the node table, as (rows, outputs) float64.
+
+        Parameters
+        ----------
+        X : table
+            In memory, with the model's columns.
+        output : "response" or "raw"
+
+        Examples
+        --------
+        >>> scores = te.read_model(model).predict(X, output="raw")
+        """
         check_output(output)
         table = Table(X, absent=self.absent)
         binding, rows = bind(self.inputs, table), np.arange(table.n_rows)
@@ -235,7 +284,12 @@ class Forest(Nodes):
         return np.ascontiguousarray(self.finish(scores, output).T)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a node. ``node``, ``parent``, ``left`` and ``right`` count within the tree."""
+        """One row a node. ``node``, ``parent``, ``left`` and ``right`` count within the tree.
+
+        Examples
+        --------
+        >>> roots = te.read_model(model).to_frame().query("depth == 0")
+        """
         number = np.concatenate([self.node_id, [-1]])
         labels = np.full(self.n_nodes, None)
         for node in np.flatnonzero(self.category_set >= 0):
@@ -264,9 +318,9 @@ class Forest(Nodes):
                 "left": number[self.children[:, 0]],
                 "right": number[self.children[:, 1]],
                 "depth": self.depth,
-                "feature": objects([*(f.name for f in (*self.features, *self.mixed)), None])[
-                    self.feature
-                ],
+                "feature": objects(
+                    [*(f.name for f in self.features), *(m.name for m in self.mixed), None]
+                )[self.feature],
                 "threshold": self.threshold,
                 "left_labels": labels,
                 "missing_left": self.missing_left,

@@ -37,7 +37,7 @@ class Statistic:
 
     def look_up(self, terms: Sequence[Array]) -> Array:
         """From each element's terms, which broadcast."""
-        key = np.zeros(1, dtype=np.uint64)
+        key: Array = np.zeros(1, dtype=np.uint64)
         for term in terms:
             key = np.uint64(MULTIPLIER) * (key + np.uint64(MULTIPLIER) * term)
         place = np.searchsorted(self.keys, key)
