@@ -39,6 +39,22 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
   el.classList.add("treeexplore-focus");
   el.append(row(method, outputs, ...others), remarks);
 
+  const repaint = charts({
+    size: "medium",
+    height: 250,
+    onhover: (key) => ask("highlight", { feature: setup.titles.indexOf(key) }),
+    heading(key) {
+      const old = setup.titles.indexOf(key);
+      const menu = chooser(featureOptions(setup), "Feature", (chosen) => {
+        menu.show(old); // the card of the new feature has a menu of its own
+        ask("replace", { old, new: chosen });
+      });
+      menu.show(old);
+      menu.node.title = key;
+      return menu.node;
+    },
+  });
+
   const showSettings = whenChanged((/** @type {[any, string[]]} */ [settings, names]) => {
     for (const [name, { node, show }] of Object.entries(controls)) {
       show(settings[name]);
@@ -64,6 +80,7 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
     const fits = widths.length <= 4 && widths.reduce((a, b) => a + b + 12, 0) <= el.clientWidth;
     const columns = widths.map((width) => `minmax(0, ${width}fr)`).join(" ");
     el.style.setProperty("--columns", fits ? columns : null);
+    repaint();
   }
   new ResizeObserver(arrange).observe(el);
   const showWidths = whenChanged((/** @type {number[]} */ least) => {
@@ -75,22 +92,6 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
     showSettings([content.settings, content.outputs]);
     showFeatures(content.charts[0].key);
     setText(remarks, content.notes.join(" "));
-  });
-
-  charts({
-    size: "medium",
-    height: 250,
-    onhover: (key) => ask("highlight", { feature: setup.titles.indexOf(key) }),
-    heading(key) {
-      const old = setup.titles.indexOf(key);
-      const menu = chooser(featureOptions(setup), "Feature", (chosen) => {
-        menu.show(old); // the card of the new feature has a menu of its own
-        ask("replace", { old, new: chosen });
-      });
-      menu.show(old);
-      menu.node.title = key;
-      return menu.node;
-    },
   });
 });
 

@@ -11,7 +11,8 @@ import { element, save } from "./dom.js";
  * @property {any} setup what never changes
  * @property {(ask: string, details?: object) => void} ask calls the Python panel's `on_<ask>`
  * @property {(show: (content: any) => void) => void} follow calls back now, and on each change
- * @property {(options: import("./chart-grid.js").GridOptions) => void} charts draws the content's
+ * @property {(options: import("./chart-grid.js").GridOptions) => () => void} charts draws the
+ *   content's charts, and gives a way to paint them again
  * @property {(id: string) => Promise<any>} model another widget's
  */
 
@@ -57,6 +58,7 @@ export function panel(name, render) {
         follow(`${name}_rulers`, grid.setRulers);
         follow(name, grid.show);
         stops.push(grid.stop);
+        return () => grid.show(contentOf(screen.get(name)));
       },
       model: (id) => otherModel(model, id),
     });

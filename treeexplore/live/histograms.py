@@ -136,7 +136,7 @@ class NumberHistogram(Histogram):
         return np.asarray(np.interp(numbers, self._span, (0, 1)))
 
     def ticks(self) -> list[tuple[float, str]]:
-        n = 3 if self.type.is_time else 5
+        n = 4 if self.type.is_time else 5
         return [(float(self.to_x(x)), text) for x, text in axis_ticks(self.type, *self._span, n)]
 
     def brushed(self, x: Any) -> tuple[Any, Any]:

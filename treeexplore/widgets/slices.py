@@ -180,11 +180,12 @@ class BrushCard(Card):
         everyone = bqplot.Lines(fill="bottom", fill_colors=["var(--te-faint)"], **shape)
         passing = bqplot.Lines(fill="bottom", fill_colors=["var(--te-accent)"], **shape)
         self.brush = _Brush(scale=scales["x"], color="#e69f00")
+        side = 22 if histogram.type.is_time else 12  # for half of an outer tick's text
         figure = bqplot.Figure(
             marks=[everyone, passing],
             axes=[_x_axis(scales["x"], histogram.ticks())],
             interaction=self.brush,
-            fig_margin={"top": 2, "bottom": 20, "left": 12, "right": 12},
+            fig_margin={"top": 2, "bottom": 20, "left": side, "right": side},
             layout=ipywidgets.Layout(width="100%", height="78px", min_width="0"),
             padding_y=0,
             display_toolbar=False,
