@@ -12,6 +12,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 import treeexplore as te
 from tests.data import people as make_people
 from tests.oracle import Opaque, assert_exact, check, per_row, response, with_value
+from tests.test_complex_models import fitted as complex_model
 from treeexplore.live import curves, distributions, estimates, jobs, local_effects
 
 
@@ -405,6 +406,21 @@ def test_a_model_without_a_node_table_says_why_it_is_slow(explore, people):
     reason = dashboard._session.study.evaluator.reason
     assert reason
     assert reason in status(dashboard)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "name", ["sigmoid calibration", "log target", "ratios", "statistics", "linear leaves"]
+)
+def test_complex_models_get_every_panel(opened, name):
+    model, X = complex_model(name)
+    dashboard = opened(model, X[:80], where=np.arange(80) % 2 == 0)
+    for widget in (dashboard.importance, dashboard.pairs, dashboard.patterns):
+        widget._is_open = True
+    switch(dashboard, spread=True, row=3)
+    assert len(dashboard.trace.splits)
+    assert " trees" in status(dashboard)["subject"]
+    assert panel(dashboard, "pairs").content["charts"]
+    check(next(iter(dashboard.curves.values())), model, dashboard.rows)
 
 
 def test_errors_appear_in_the_widget(opened, regressor, X, monkeypatch):

@@ -39,7 +39,7 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
   el.classList.add("treeexplore-focus");
   el.append(row(method, outputs, ...others), remarks);
 
-  const repaint = charts({
+  const grid = charts({
     size: "medium",
     height: 250,
     onhover: (key) => ask("highlight", { feature: setup.titles.indexOf(key) }),
@@ -72,7 +72,10 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
     outputs.hidden = names.length < 2;
   });
   // A feature that a click elsewhere has brought here must be seen to arrive.
-  const showFeatures = whenChanged(() => el.scrollTo({ top: 0 }));
+  const showFeatures = whenChanged(() => {
+    grid.open(null);
+    el.scrollTo({ top: 0 });
+  });
   /** @type {number[]} */
   let widths = [];
   /** Up to four share one line, in proportion to their needs, if they fit. */
@@ -80,7 +83,7 @@ export default panel("focus", ({ el, setup, ask, follow, charts }) => {
     const fits = widths.length <= 4 && widths.reduce((a, b) => a + b + 12, 0) <= el.clientWidth;
     const columns = widths.map((width) => `minmax(0, ${width}fr)`).join(" ");
     el.style.setProperty("--columns", fits ? columns : null);
-    repaint();
+    grid.setRulers([]); // which paints again, at the new widths
   }
   new ResizeObserver(arrange).observe(el);
   const showWidths = whenChanged((/** @type {number[]} */ least) => {

@@ -11,8 +11,8 @@ import { element, save } from "./dom.js";
  * @property {any} setup what never changes
  * @property {(ask: string, details?: object) => void} ask calls the Python panel's `on_<ask>`
  * @property {(show: (content: any) => void) => void} follow calls back now, and on each change
- * @property {(options: import("./chart-grid.js").GridOptions) => () => void} charts draws the
- *   content's charts, and gives a way to paint them again
+ * @property {(options: import("./chart-grid.js").GridOptions) => ReturnType<typeof chartGrid>} charts
+ *   draws the content's
  * @property {(id: string) => Promise<any>} model another widget's
  */
 
@@ -58,7 +58,7 @@ export function panel(name, render) {
         follow(`${name}_rulers`, grid.setRulers);
         follow(name, grid.show);
         stops.push(grid.stop);
-        return () => grid.show(contentOf(screen.get(name)));
+        return grid;
       },
       model: (id) => otherModel(model, id),
     });

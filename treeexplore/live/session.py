@@ -14,8 +14,8 @@ from treeexplore.analyses.slicing import empty_slice
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array
 from treeexplore.compute.moments import Tally
-from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import LocalSource
+from treeexplore.data.column import is_number
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, TreeExploreError
 from treeexplore.live.brushes import Brushes
@@ -27,7 +27,7 @@ from treeexplore.live.jobs import Cache, Job, Worker, at_priority
 from treeexplore.live.models import Model
 from treeexplore.live.selection import EVERYTHING, Selection, Slicer
 from treeexplore.live.view import View
-from treeexplore.trace.members import Member
+from treeexplore.trace.members import members_of
 
 N_FOCUSED = 4
 N_IN_OVERVIEW = 24
@@ -61,11 +61,7 @@ class Session:
         ]
         self.exact = {m: ExactCurves(m, self.slicer, self.brushes, self.cache) for m in self.models}
         self.estimates = {m: Estimates(m, self.slicer, self.cache) for m in self.models}
-        self.members = [
-            Member(name, study.evaluator, study.source)
-            for name, study in studies.items()
-            if isinstance(study.evaluator, Shortcircuit)
-        ]
+        self.members = members_of({name: study.source for name, study in studies.items()})
         self.by_importance = self.study.feature_order
         top = tuple(self.features.order)
         self.view = View(focused=top[:N_FOCUSED], listed=top[:N_IN_OVERVIEW])
@@ -90,9 +86,9 @@ class Session:
         return Selection.of(self.table, where)
 
     def focus(self, feature: int, **changes: Any) -> None:
-        """Make it the first large curve, unless it is one already."""
-        focused = self.view.focused
-        focused = focused if feature in focused else (feature, *focused[:-1])
+        """Make it the first large curve, which is always in view."""
+        others = (other for other in self.view.focused if other != feature)
+        focused = (feature, *others)[: len(self.view.focused)]
         self.update(focused=focused, highlighted=feature, **changes)
 
     def guard(self, callback: Callable[..., Any]) -> Callable[..., None]:
@@ -125,9 +121,12 @@ class Session:
 
     @property
     def y_title(self) -> str:
-        title = self.study.scale_title(self.view.output)
-        outputs = self.study.evaluator.outputs_on(self.view.output)
-        return f"{title}: {outputs[self.view.label]}" if len(outputs) > 1 else title
+        evaluator, title = self.study.evaluator, self.study.scale_title(self.view.output)
+        outputs = evaluator.outputs_on(self.view.output)
+        if len(outputs) == 1:
+            return title
+        label, kind = outputs[self.view.label], "class " if evaluator.is_classifier else "output "
+        return f"{title} of {kind * is_number(label)}{label}"
 
     def wait_until_exact(self, seconds: float | None = None) -> None:
         """Or until no work is left that could make it so."""
@@ -227,7 +226,7 @@ class Session:
         for model, exact in self.exact.items():
             unkept = [f for f in model.among(features) if exact.of_every_row(f, output) is None]
             yield from self.estimates[model].sample_jobs(unkept, features, output)
-            if model.evaluator.forest is not None:  # otherwise too dear, until a brush asks
+            if model.evaluator.method != "naive":  # otherwise too dear, until a brush asks
                 yield from exact.brush_jobs(features, selection, output)
 
 

@@ -49,7 +49,7 @@ class PairPanel(TabPanel):
         session, view = self.session, self.session.view
         if not self.is_open or view.dragging is not None or len(set(self.pair)) < 2:
             return
-        if session.study.evaluator.forest is not None and session.cache.get("interactions") is None:
+        if session.study.evaluator.method != "naive" and session.cache.get("interactions") is None:
             yield Job("ranking the pairs", ("interactions",), self._suggest, priority=1)
         if session.slicer.has_weight(view.selection) and session.cache.get(self._key()) is None:
             run = partial(self._compute, self.pair, view)

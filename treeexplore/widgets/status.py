@@ -95,19 +95,18 @@ class StatusPanel(ScreenPanel):
         ]
         if not sizes:
             return ""
-        return f"Dashed curves are estimates from {min(sizes):,} rows, with a 95% band."
+        return f"Dashed: estimates from {min(sizes):,} rows, with a 95% band."
 
     def _warnings(self) -> Iterator[str]:
         for model in self.session.models:
             whose = f"{model.name}: " * (len(self.session.models) > 1)
             if model.evaluator.method == "naive":
-                yield f"{whose}Slow, since every point calls predict. {model.evaluator.reason}"
+                yield f"{whose}This will be slow. {model.evaluator.reason}"
             if warning := self._fit.warnings.get(model):
                 yield whose + warning
 
 
 def _model_text(model: Model) -> str:
-    forest, name = model.evaluator.forest, model.evaluator.model_name or "Model"
-    return (
-        name if forest is None else f"{name}, {forest.n_trees:,} tree{'s' * (forest.n_trees != 1)}"
-    )
+    name = model.evaluator.model_name
+    n_trees = sum(member.forest.n_trees for member in model.evaluator.members().values())
+    return f"{name}, {n_trees:,} tree{'s' * (n_trees != 1)}" if n_trees else name
