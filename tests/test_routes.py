@@ -194,6 +194,16 @@ def test_a_huge_leaf_with_divided_rows(spread):
         assert_exact(result.values, expected(lambda t: trees.predict(t, True), X, result, weights))
 
 
+def test_a_huge_leaf_that_no_row_reaches_changes_no_interaction():
+    X, weights = rows_and_weights()
+    X["a"] = X["a"].where(X["a"] != 0, 0.5)  # so no row's own value leads to the huge leaf
+    huge, usual = (
+        te.Explorer(with_huge_leaves((), [size]).forest(), X, weights).interactions()
+        for size in (1e12, 1)
+    )
+    pd.testing.assert_frame_equal(huge, usual, rtol=1e-9)
+
+
 def test_a_huge_leaf_in_a_stream():
     trees, (X, weights) = with_huge_leaves((), [1e12]), rows_and_weights()
     accumulator = te.Accumulator(trees.forest(), ["a", ("a", "b")])

@@ -162,6 +162,7 @@ class Evaluator(ABC):
         """Whether a few rows take about as long as many, as in deep trees."""
         return False
 
+    @abstractmethod
     def score_at(
         self, part: Part, values: Mapping[int, Column], rows: Array, output: Output
     ) -> Array:
@@ -169,7 +170,6 @@ class Evaluator(ABC):
 
         ``rows`` may repeat. Without values, these are the plain predictions.
         """
-        raise NotImplementedError
 
     def prefers_counting(
         self, request: Request, n_rows: int, n_memberships: int, n_groups: int
@@ -252,6 +252,27 @@ class Evaluator(ABC):
                         strip.absorb(moments, present)
             results[-1].weight = strip.weight
         return results
+
+
+class TreeEvaluator(Evaluator):
+    """Reads the trees, and never calls the model's own predict."""
+
+    method = "shortcircuit"
+
+    @abstractmethod
+    def scorer(self, part: Part, request: Request, summary: Summary, rows: Array) -> RowScorer:
+        """For any of these rows, of which there must be some."""
+
+    def score_blocks(
+        self,
+        part: Part,
+        request: Request,
+        summary: Summary,
+        rows: Array,
+        use: Callable[[slice, Array], Result],
+    ) -> Iterator[Result]:
+        if len(rows):
+            yield from self.scorer(part, request, summary, rows).in_blocks(rows, use)
 
 
 def group_rows(member_of: Array, n_groups: int) -> list[Array]:

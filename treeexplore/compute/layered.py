@@ -1,35 +1,19 @@
 """What the evaluators share that are built on top of ``Shortcircuit``."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
-from treeexplore.compute.evaluator import Evaluator, Part, Request, Result, RowScorer
+from treeexplore.compute.evaluator import Request, TreeEvaluator
 from treeexplore.data.column import Column
 from treeexplore.engine import BLOCK_VALUES, Summary
 
 MAX_BLOCK_ROWS = 1 << 14
 
 
-class Layered(Evaluator):
-    method = "shortcircuit"
-
-    @abstractmethod
-    def scorer(self, part: Part, request: Request, summary: Summary, rows: Array) -> RowScorer:
-        """For any of these rows, of which there must be some."""
-
-    def score_blocks(
-        self,
-        part: Part,
-        request: Request,
-        summary: Summary,
-        rows: Array,
-        use: Callable[[slice, Array], Result],
-    ) -> Iterator[Result]:
-        if len(rows):
-            yield from self.scorer(part, request, summary, rows).in_blocks(rows, use)
+class Layered(TreeEvaluator):
+    """An evaluator that is built on one or more ``Shortcircuit``."""
 
 
 def runs_within(n_rows: int, values_per_row: float, limits: Iterable[list[slice]]) -> list[slice]:

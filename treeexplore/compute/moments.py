@@ -1,7 +1,7 @@
 """Means and spreads of groups of rows, in a form that merges without losing precision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,6 @@ class Tally:
 
     n_rows: Array  # (groups,)
     summaries: list[Moments]  # each with means shaped (groups, outputs, points...)
-    support: list[Array] = field(default_factory=list)
 
     @property
     def weight(self) -> Array:

@@ -1,7 +1,7 @@
 """Summaries from the node table, through the engine."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,11 +11,10 @@ import numpy as np
 from treeexplore import engine
 from treeexplore.arrays import Array
 from treeexplore.compute.evaluator import (
-    Evaluator,
     Part,
     Request,
-    Result,
     RowScorer,
+    TreeEvaluator,
     group_rows,
     group_totals,
 )
@@ -30,8 +29,9 @@ from treeexplore.model.forest import Forest, Output
 MAX_ROW_VALUES = 1 << 22
 
 
-class Shortcircuit(Evaluator):
-    method = "shortcircuit"
+class Shortcircuit(TreeEvaluator):
+    """One sum of constant leaves, then a link."""
+
     forest: Forest
 
     def __init__(self, forest: Forest, binding: Binding) -> None:
@@ -190,19 +190,7 @@ class Shortcircuit(Evaluator):
             engine.plain_scores(coded, which), output, self.offset(part, rows)
         )
 
-    def score_blocks(
-        self,
-        part: Part,
-        request: Request,
-        summary: Summary,
-        rows: Array,
-        use: Callable[[slice, Array], Result],
-    ) -> Iterator[Result]:
-        if len(rows):
-            yield from self.scorer(part, request, summary, rows).in_blocks(rows, use)
-
     def scorer(self, part: Part, request: Request, summary: Summary, rows: Array) -> RowScorer:
-        """For any of these rows, of which there must be some."""
         forest, axes = self.forest, self.coded_axes(request, summary)
         n_outputs = max(len(forest.intercept), len(self.outputs))
         scorer = engine.score(

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from treeexplore import work
-from treeexplore.arrays import Array, offsets
-from treeexplore.compute.evaluator import Part, Request, RowScorer
+from treeexplore.arrays import Array
+from treeexplore.compute.evaluator import Part, Request, RowScorer, group_rows
 from treeexplore.compute.layered import Layered, crossed_points
 from treeexplore.compute.moments import Moments
 from treeexplore.compute.shortcircuit import Shortcircuit
@@ -118,8 +118,7 @@ class Sloped(Layered):
                         np.moveaxis(summed, 0, -1)[:] += (
                             np.moveaxis(terms[:, :, 1 + j], 0, -1) * share
                         )
-        members = np.concatenate([np.argsort(f, kind="stable")[(f < 0).sum() :] for f in member_of])
-        offset = self._plain.mean_offset(part, np.split(members, offsets(n_rows)[1:-1]))
+        offset = self._plain.mean_offset(part, group_rows(member_of, len(n_rows)))
         for summed in sums:
             self.forest.finish(np.moveaxis(summed, 0, -1), "raw", offset)
         return [Moments(weight.copy(), summed) for summed in sums]
