@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from catboost import CatBoostRegressor
 from lightgbm import Booster, LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -247,6 +248,7 @@ def clock_and_day(rows):
         (FunctionTransformer(clock_and_day), None, "us", "%m/%d/%y %I:%M %p"),
         (FunctionTransformer(clock_and_day), None, "us", "%d %b %Y %H:%M"),
         (StandardScaler(), None, "ns", "%d.%m.%Y %H:%M"),
+        (StandardScaler(), None, "s", None),
     ],
 )
 def test_dates_reach_a_pipeline_as_dates(run, tmp_path, step, zone, unit, form):
@@ -336,6 +338,22 @@ def test_help(run, command):
     status, out, _ = run(command, "--help")
     assert status == 0
     assert f"usage: treeexplore {command}" in out
+
+
+class Formula:
+    def predict(self, rows):
+        return rows["age"] * rows["noise"].abs()
+
+
+def test_a_catboost_file_and_a_pickle_that_names_no_columns(run, table, people, tmp_path):
+    X = table[["age", "noise"]].assign(town=np.resize(["7", "07", "Köln"], len(table)))
+    model = CatBoostRegressor(5, cat_features=["town"], verbose=0, allow_writing_files=False)
+    model.fit(X, people[1] + 5 * (X["town"] == "07")).save_model(tmp_path / "m.cbm")
+    joblib.dump(Formula(), tmp_path / "m.pkl")
+    (tmp_path / "d.csv").write_text("A title\n" + csv(X))
+    for name, own in (("m.cbm", model), ("m.pkl", Formula())):
+        words = ("dependence", tmp_path / name, tmp_path / "d.csv", "--allow-pickle")
+        assert_predicts(printed(run(*words, "--feature=age", "--grid=3")), own, X, "age")
 
 
 def test_an_offset_is_a_column_or_a_number(run, tmp_path):

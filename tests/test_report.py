@@ -16,6 +16,8 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBRegressor
 
 import treeexplore as te
+from tests.oracle import Opaque
+from tests.test_complex_models import fitted
 from treeexplore.app.report.privacy import Overlaps, blurred
 
 N = 900
@@ -220,6 +222,24 @@ def test_the_fit_and_the_order_are_the_tables_own(survey, tmp_path):
             np.testing.assert_allclose(line["values"], expected)
     assert "far from the mean observed" not in page
     assert "far from the mean observed" in saved(tmp_path, model, X, y=y / 10, columns=[])[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["sigmoid calibration", "log target", "ratios", "statistics", "linear leaves", "opaque"]
+)
+def test_complex_models(tmp_path, name):
+    model, X = fitted("log target" if name == "opaque" else name)
+    predict = getattr(model, "predict_proba", None) or model.predict
+    y = model.predict(X)
+    data = saved(tmp_path, Opaque(model) if name == "opaque" else model, X, y=y, columns=[])[1]
+    curves = revived(data["curves"])
+    place = [ruler["key"] for ruler in curves["rulers"]].index("hours")
+    ruler, (line,) = curves["rulers"][place], curves["charts"][0][place]["lines"]
+    for cell in range(1, len(ruler["cells"]), 9):
+        answers = predict(X.assign(hours=(ruler["starts"][cell] + ruler["ends"][cell]) / 2))
+        expected = answers.reshape(len(X), -1)[:, -1].mean()
+        assert line["values"][int(ruler["cells"][cell])] == pytest.approx(expected, rel=1e-5)
+    assert bool(data["trace"]) == (name != "opaque")
 
 
 def test_a_dask_table_gives_the_same_report(survey, tmp_path):

@@ -44,7 +44,9 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     files = _Parser(add_help=False)
     files.add_argument(
-        "model", metavar="MODEL", help="an XGBoost .json or .ubj, or LightGBM .txt file"
+        "model",
+        metavar="MODEL",
+        help="an XGBoost .json or .ubj, LightGBM .txt, or CatBoost .cbm or .json file",
     )
     files.add_argument("data", metavar="DATA", help="a Parquet or CSV file")
     files.add_argument(
@@ -188,8 +190,8 @@ def _report(options: argparse.Namespace) -> None:
         raise InputError(f"The report would overwrite its input {out}.")
     loaded = _files(options).load()
     columns = options.column and [column_named(name, loaded.table) for name in options.column]
-    model_names = {name: Path(str(name)).name for name in loaded.models}
-    about = About(options.title, options.notes, Path(options.data).name, model_names)
+    model_files = {name: Path(str(name)).name for name in loaded.models}
+    about = About(options.title, options.notes, Path(options.data).name, model_files)
     output: Output = "raw" if options.raw else "response"
     write_report(loaded.models, loaded.table, out, about, columns, output, loaded.options)
     print(f"Wrote {out}", file=sys.stderr)

@@ -112,7 +112,7 @@ def _find_header(lines: list[str], inputs: Inputs) -> tuple[str, int]:
     def fitness(place: tuple[str, int]) -> tuple[int, int, int, int]:
         cells = found[place]
         named = len(wanted.intersection(map(loose, cells)))
-        return named, min(len(cells), len(inputs.features)), -place[1], len(cells)
+        return named, min(len(cells), len(inputs.features) or 2), -place[1], len(cells)
 
     best = max(found, key=fitness, default=(",", 0))
     names = pd.Series(found.get(best, []), dtype=str)

@@ -69,7 +69,8 @@ class Files:
             _set_levels(table, entry)
         for model, own in zip(models.values(), inputs, strict=True):
             if isinstance(model, Adapter):
-                features = [feature.name for feature in own.features] if own.named else list(table)
+                features = [f.name for f in own.features if f.name in table or not f.is_optional]
+                features = features if own.named else list(table)
                 settle_date_forms(table, date_texts, model.model, features)
         typed = {"sample_weight": self.weight, "y": self.target, "offset": self.offset}
         options: dict[str, Any] = {
@@ -102,9 +103,12 @@ def _inputs(model: Forest | Adapter, *, with_labels: bool) -> Inputs:
         for part in parts(model.model)
     )
     try:
-        return model.forest().inputs if with_labels and encodes else model.inputs()
-    except NotAdditiveError:
+        with suppress(NotAdditiveError):
+            if with_labels and encodes:
+                return model.forest().inputs
         return model.inputs()
+    except InputError:  # it does not record its columns, and has to be tried on the table
+        return Inputs((), named=False)
 
 
 def _merged(inputs: list[Inputs]) -> Inputs:

@@ -72,7 +72,8 @@ def save_report(
     >>> te.save_report(model, X, "report.html", y=y, notes="Fitted on last year's survey.")
     """
     models = model if isinstance(model, Mapping) else {"model": model}
-    about = About(title, notes, data_name, {name: _model_name(one) for name, one in models.items()})
+    files = {name: Path(m).name for name, m in models.items() if isinstance(m, str | os.PathLike)}
+    about = About(title, notes, data_name, files)
     write_report(models, X, Path(path), about, columns, output, options)
 
 
@@ -114,10 +115,3 @@ def _in_words(per_row: Any) -> str | None:
     name = per_row if isinstance(per_row, str) else getattr(per_row, "name", None)
     is_named = isinstance(name, str) and name and not hasattr(per_row, "chunks")  # not Dask's own
     return name if is_named else "one for each row"
-
-
-def _model_name(model: Any) -> str:
-    if isinstance(model, str | os.PathLike):
-        return Path(model).name
-    steps = getattr(model, "steps", None)
-    return f"{_model_name(steps[-1][1])} in a pipeline" if steps else type(model).__name__

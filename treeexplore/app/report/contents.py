@@ -21,10 +21,9 @@ from treeexplore.app.report.privacy import LEAST_ROWS
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import Curves, Line
 from treeexplore.charts.wire import pack
-from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.model.forest import Output
 from treeexplore.scripts import packed
-from treeexplore.trace.members import Member
+from treeexplore.trace.members import Member, members_of
 from treeexplore.trace.static import static_state
 
 TRACE_SPLITS = 30_000
@@ -76,14 +75,15 @@ class Contents:
 
     def _is_used(self, name: Hashable) -> bool:
         """The table of importance may come from a sample, so the splits have a say too."""
-        for model, study in self.studies.items():
-            forest, found = study.evaluator.forest, self.importance[model]
-            if name in study.binding.names and (
-                found[["effect", "interaction"]].to_numpy()[found.index.get_loc(name)].any()
-                or (forest and len(forest.coder.channels(study.binding.feature(name))))
-            ):
-                return True
-        return False
+        return any(
+            table[["effect", "interaction"]].to_numpy()[table.index.get_loc(name)].any()
+            for table in self.importance.values()
+            if name in table.index
+        ) or any(
+            len(member.forest.coder.channels(member.binding.feature(name)))
+            for member in self.members
+            if name in member.binding.names
+        )
 
     @property
     def outputs(self) -> tuple[Hashable, ...]:
@@ -127,11 +127,7 @@ class Contents:
     @cached_property
     def members(self) -> list[Member]:
         """The node tables that the trace plot shows."""
-        return [
-            Member(name, study.evaluator, study.source)
-            for name, study in self.studies.items()
-            if isinstance(study.evaluator, Shortcircuit)
-        ]
+        return members_of({name: study.source for name, study in self.studies.items()})
 
     def for_browser(self) -> dict[str, Any]:
         """What ``startReport`` in report.js reads."""

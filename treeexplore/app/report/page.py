@@ -66,7 +66,7 @@ class About:
     title: str
     notes: str
     data_name: str
-    model_names: dict[Hashable, str]
+    model_files: dict[Hashable, str]  # the names of those that were read from one
     weights: str | None = None
     offset: str | None = None
 
@@ -104,9 +104,10 @@ def _page(about: About, body: str, scripts: str) -> str:
 def _facts(contents: Contents, about: About) -> str:
     facts = []
     for name, study in contents.studies.items():
-        forest, n_features = study.evaluator.forest, len(study.binding.names)
-        parts = [about.model_names[name], forest and _counted(forest.n_trees, "tree")]
-        text = ", ".join(map(str, filter(None, [*parts, _counted(n_features, "feature")])))
+        n_trees = sum(member.forest.n_trees for member in study.evaluator.members().values())
+        parts = [about.model_files.get(name), study.evaluator.model_name]
+        parts += [_counted(n_trees, "tree")] * bool(n_trees)
+        text = ", ".join([*filter(None, parts), _counted(len(study.binding.names), "feature")])
         facts.append(("Model" if len(contents.studies) == 1 else f"Model {name}", text))
     rows = _counted(contents.n_rows, "row") + " with a weight" * bool(about.weights)
     scale, outputs = contents.first.scale_title(contents.output), contents.outputs
@@ -211,7 +212,7 @@ def _fit(contents: Contents) -> str:
 def _trace(contents: Contents) -> str:
     if not contents.members:
         return ""
-    absent = [name for name in contents.studies if name not in {m.name for m in contents.members}]
+    absent = [name for name, study in contents.studies.items() if not study.evaluator.members()]
     return _section(
         "Inside the model: the trace plot",
         _tag("p", _TRACE + f" It cannot show {_listed(absent)}." * bool(absent)),
