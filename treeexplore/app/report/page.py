@@ -211,7 +211,7 @@ def _fit(contents: Contents) -> str:
 
 def _trace(contents: Contents) -> str:
     if not contents.members:
-        return ""
+        return _section("Inside the model", _tag("p", "No trace plot: no trees could be read."))
     absent = [name for name, study in contents.studies.items() if not study.evaluator.members()]
     return _section(
         "Inside the model: the trace plot",
