@@ -13,16 +13,7 @@ from lightgbm import LGBMRegressor
 
 import treeexplore as te
 
-ELSEWHERE = {
-    "Accumulator",
-    "Dashboard",
-    "Forest",
-    "TracePlot",
-    "explore",
-    "read_model",
-    "save_report",
-    "trace_plot",
-}
+ELSEWHERE = {"Forest"}
 
 
 def members(kind):

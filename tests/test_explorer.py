@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import treeexplore as te
-from tests.oracle import assert_exact, check, per_row, response
+from tests.oracle import Opaque, assert_exact, check, per_row, response
 from treeexplore import work
 from treeexplore.engine import Route, steered
 
@@ -126,6 +126,13 @@ def test_the_scale_of_the_weights_changes_no_result(model, people, scale):
     weights = np.arange(300) % 4
     for ours, theirs in zip(tables(weights * scale), tables(weights)):
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9, atol=1e-9)
+
+
+def test_a_naive_explorer_says_why(regressor, X):
+    fast, naive = te.Explorer(regressor, X), te.Explorer(Opaque(regressor), X)
+    assert (fast.reason, repr(fast)) == ("", "Explorer(5 features, shortcircuit)")
+    assert "Opaque" in naive.reason
+    assert repr(naive) == f"Explorer(5 features, naive: {naive.reason})"
 
 
 def test_bins_can_choose_labels(regressor, X):

@@ -112,12 +112,18 @@ class Explorer:
         return self._study.evaluator.method
 
     @property
+    def reason(self) -> str:
+        """Why the method is naive, in a sentence. Empty if it is not."""
+        return self._study.evaluator.reason
+
+    @property
     def forest(self) -> Forest | None:
         """The node table, if the model has one."""
         return self._study.evaluator.forest
 
     def __repr__(self) -> str:
-        return f"Explorer({len(self.features):,} features, {self.method})"
+        why = f": {self.reason}" if self.reason else ""
+        return f"Explorer({len(self.features):,} features, {self.method}{why})"
 
     def dependence(
         self,
