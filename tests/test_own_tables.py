@@ -365,3 +365,31 @@ def test_each_output_has_its_own_label():
     model = MultiOutputClassifier(LGBMClassifier(**LGB)).fit(PLAIN, np.c_[x > 0, z > 0].astype(int))
     assert check_all(model, PLAIN).outputs == check_all(Opaque(model), PLAIN, "naive").outputs
     assert te.Explorer(model, PLAIN).outputs == ("0=1", "1=1")
+
+
+def test_own_steps_inside_a_wrapper_that_ends_a_pipeline():
+    X = PLAIN.assign(c=np.where(flag, "a", "b"))
+    inner = CalibratedClassifierCV(make_pipeline(Clip(), LGBMClassifier(**LGB)), cv=2)
+    check_all(make_pipeline(prep.FunctionTransformer(), inner).fit(X, y > 1), X)
+
+
+def test_a_booster_keeps_its_best_round_until_the_first_batch():
+    booster = LGBMRegressor(**LGB).fit(PLAIN, x).booster_
+    booster.best_iteration = 2
+    accumulator = te.Accumulator(booster)
+    accumulator.add(PLAIN)
+    check(accumulator.dependence("x"), booster, PLAIN)
+
+
+def test_a_model_that_cannot_be_copied():
+    model = Opaque(tree().fit(PLAIN, x))
+    model.lock = threading.Lock()
+    check_all(model, PLAIN, "naive")
+
+
+def test_durations_given_straight_to_a_model():
+    X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(N) % 9, unit="D")})
+    check_all(tree().fit(X, np.arange(N) % 9), X, "naive")
+    booster = LGBMRegressor(**LGB).fit(X.assign(wait=x), x)
+    with pytest.raises(te.InputError, match="'wait' holds durations"):
+        te.Explorer(booster, X)

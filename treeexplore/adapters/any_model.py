@@ -15,6 +15,10 @@ from treeexplore.model.foreign import calling_out
 from treeexplore.model.forest import Forest, Output
 
 
+class UnknownColumnsError(NotAdditiveError, InputError):
+    """A model that cannot be read without its table."""
+
+
 class AnyModelAdapter(Adapter):
     library = "builtins"
 
@@ -61,7 +65,9 @@ def inputs_by_trial(
     known = [names for holder in holders if (names := _names(holder))]
     if table is None:
         if not known:
-            raise InputError(f"This {adapter.name} does not record its columns. Pass X as well.")
+            raise UnknownColumnsError(
+                f"This {adapter.name} does not record its columns. Pass X as well."
+            )
         return plain_inputs(known[0], len(known[0]), is_strict=True)
     everything = plain_inputs(table.names if table.has_names else None, len(table.names))
     options = [everything]

@@ -1,6 +1,5 @@
 """What every adapter provides."""
 
-import copy
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -17,7 +16,7 @@ from treeexplore.data.table import Table
 from treeexplore.errors import InputError, ModelError, quietly
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.foreign import calling_out, current_container
+from treeexplore.model.foreign import calling_out, current_container, snapshot
 from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
 
@@ -95,7 +94,9 @@ class Adapter(ABC):
 
     def frozen(self) -> "Adapter":
         """A copy that a later refit of the user's model does not reach."""
-        return copy.deepcopy(self)
+        # A copied LightGBM Booster forgets its best round, and a refit makes a new one anyway.
+        inner = (getattr(part, "__dict__", {}).get("_Booster", part) for part in parts(self.model))
+        return snapshot(self, [part for part in inner if is_instance(part, "lightgbm", "Booster")])
 
     @property
     def name(self) -> str:

@@ -115,7 +115,7 @@ class FoldsAdapter(Adapter):
 
     def call(self, rows: Any, output: Output) -> Any:
         if output == "raw":
-            return raw_of(self, self.combination(), rows)
+            return raw_of(self, rows)
         return np.mean(self.model.predict(rows), axis=0)
 
     def has_two_columns_for_one(self) -> bool:

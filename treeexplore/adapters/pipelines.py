@@ -1,6 +1,5 @@
 """scikit-learn's Pipeline, and imbalanced-learn's."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +21,7 @@ from treeexplore.data.table import Table
 from treeexplore.errors import UnsupportedModelError, quietly
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.features import Inputs
+from treeexplore.model.foreign import snapshot
 from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
 from treeexplore.model.steps import Transform
@@ -90,7 +90,7 @@ class PipelineAdapter(Adapter):
         if table is not None and any(origin.is_opaque for origin in origins):
             raw = self.vetted(bind(raw, table), table).inputs
         with quietly():  # about probes, which the user never passed
-            return onto_raw_features(inner, copy.deepcopy(self._transform), origins, raw, table)
+            return onto_raw_features(inner, snapshot(self._transform), origins, raw, table)
 
     def combination(self, table: Table | None = None) -> Combination | None:
         if (found := self._final.combination()) is None:

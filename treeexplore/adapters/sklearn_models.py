@@ -96,7 +96,7 @@ class SklearnAdapter(Adapter):
             if not _reader(model) or (
                 is_bag and not all(map(sklearn_trees.tree_in, model.estimators_))
             ):
-                return raw_of(self, self.combination(), rows)
+                return raw_of(self, rows)
             if hasattr(model, "decision_function"):
                 return model.decision_function(rows)
         if hasattr(model, "predict_proba"):

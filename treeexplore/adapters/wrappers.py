@@ -4,7 +4,6 @@ Each function takes the members' (outputs, n) arrays, with one output for two cl
 copies of whatever was fitted.
 """
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +12,19 @@ import numpy as np
 
 from treeexplore.adapters.base import Adapter, Combination, Member, NoRawScoreError, is_instance
 from treeexplore.arrays import Array
-from treeexplore.model.foreign import calling_out, current_container
+from treeexplore.errors import ModelError, NotAdditiveError
+from treeexplore.model.foreign import calling_out, current_container, snapshot
 
 Adapt = Callable[[Any], Adapter]
 OnColumns = Callable[[Any, Array | None], Adapter]  # a member fitted on an array of some columns
 
 
-def raw_of(adapter: Adapter, combination: Combination | None, rows: Any) -> Array:
+def raw_of(adapter: Adapter, rows: Any) -> Array:
     """(rows, outputs) the raw score, from the members' own predict."""
+    try:
+        combination = adapter.combination()
+    except ModelError:
+        combination = None
     if combination is not None and combination.raw != "none":
         raws = [member.adapter.answer(rows, "raw") for member in combination.members]
         if combination.raw == "members":
@@ -39,7 +43,7 @@ def combination_of(model: Any, adapt: Adapt, on_columns: OnColumns) -> Combinati
         return [Member(adapt(member), "response") for member in models]
 
     if kind("compose", "TransformedTargetRegressor"):
-        undo = _Inverse(copy.deepcopy(model.transformer_), current_container())
+        undo = _Inverse(snapshot(model.transformer_), current_container())
         return Combination(responses([model.regressor_]), undo, "members", shares_offset=True)
     if kind("calibration", "CalibratedClassifierCV"):
         return _calibrated(model, adapt)
@@ -66,7 +70,7 @@ def combination_of(model: Any, adapt: Adapt, on_columns: OnColumns) -> Combinati
         if hasattr(model, "classes_") and any(
             len(member.classes_) != len(model.classes_) for member in model.estimators_
         ):
-            return None  # a bag has missed a class
+            raise NotAdditiveError("One of this ensemble's bags has missed a class.")
         return Combination(members, Mean(np.ones(len(members))), "average", is_linear=True)
     return None
 
@@ -122,15 +126,15 @@ class _Inverse:
         return np.asarray(answer, dtype=float).reshape(members[0].shape[1], -1).T
 
 
-def _calibrated(model: Any, adapt: Adapt) -> Combination | None:
+def _calibrated(model: Any, adapt: Adapt) -> Combination:
     folds = model.calibrated_classifiers_
     if any(len(fold.estimator.classes_) != len(model.classes_) for fold in folds):
-        return None  # a fold has missed a class
+        raise NotAdditiveError("One of this calibration's folds has missed a class.")
     members = [
         Member(adapt(m), "raw" if hasattr(m, "decision_function") else "response")
         for m in (fold.estimator for fold in folds)
     ]
-    combine = _Calibration([copy.deepcopy(fold.calibrators) for fold in folds], model.method)
+    combine = _Calibration([snapshot(fold.calibrators) for fold in folds], model.method)
     is_single = len(members) == 1
     return Combination(members, combine, "members" if is_single else "none", is_single)
 
@@ -163,15 +167,15 @@ class _Calibration:
         return np.asarray(np.divide(shares, total, out=evenly, where=total != 0))
 
 
-def _stacked(model: Any, adapt: Adapt) -> Combination | None:
+def _stacked(model: Any, adapt: Adapt) -> Combination:
     is_classifier = hasattr(model, "classes_")
     if model.passthrough or (is_classifier and "predict" in model.stack_method_):
-        return None
+        raise NotAdditiveError("The final model of this stack reads more than its members' scores.")
     members = [
         Member(adapt(member), "raw" if method == "decision_function" else "response")
         for member, method in zip(model.estimators_, model.stack_method_, strict=True)
     ]
-    final = adapt(copy.deepcopy(model.final_estimator_))
+    final = adapt(model.final_estimator_).frozen()
     return Combination(members, _Final(final), "none")
 
 

@@ -28,7 +28,8 @@ from treeexplore.errors import (
     NotAdditiveError,
     check_choice,
 )
-from treeexplore.model.binding import bind
+from treeexplore.model.binding import Binding, bind
+from treeexplore.model.foreign import calling_out
 from treeexplore.model.forest import Forest, output_labels
 
 
@@ -104,10 +105,8 @@ def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> Short
             raise
         return _on_members(adapter, combination, part, missing, check)
     binding = bind(forest.inputs, part.table)
-    if forest.derived is None or forest.derived.steps.transform is None:
-        for kind in binding.types:
-            if kind.is_time:
-                raise NotAdditiveError(f"The model is given the {kind.kind}s in {kind.name!r}.")
+    if forest.derived is None and _takes_times(adapter, binding, part):
+        raise NotAdditiveError("The model turns dates or durations into numbers in its own way.")
     evaluator = _on_forest(forest, part, missing, adapter if check else None)
     evaluator.model_name = adapter.name
     return evaluator
@@ -167,3 +166,15 @@ def _on_members(
     combined.model_name = adapter.name
     combined.check(part)
     return combined
+
+
+def _takes_times(adapter: Adapter, binding: Binding, part: Part) -> bool:
+    """Most models reject them, and coding the table then names the column."""
+    if not any(kind.is_time for kind in binding.types):
+        return False
+    try:
+        with calling_out():
+            adapter.answer(binding.frame(part.table, np.arange(1)), "response")
+    except Exception:
+        return False
+    return True

@@ -90,7 +90,7 @@ class Sloped(Layered):
         codes = wide.coded(part).codes
 
         def means(weights: Array | None) -> tuple[Array, list[Array]]:
-            """Each group's weight, and (groups, outputs, 1 + slopes, points...) for each summary."""
+            """Each group's weight, and each summary's (groups, outputs, 1 + slopes, ...)."""
             weighed = Part(part.table, weights)
             weighed.codes[wide.forest] = CodedRows(wide.workspace, codes, weights)
             with work.part(1 / (1 + 2 * len(own))):

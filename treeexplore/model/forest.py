@@ -229,7 +229,7 @@ class Forest(Nodes):
         rows: Array,
         values: Mapping[int, Column] | None = None,
     ) -> Numbers:
-        """The (rows,) numbers that linear leaves read, with features set to a value for each row."""
+        """The (rows,) numbers that linear leaves read, with ``values`` set in each row."""
         if self.slopes is None:
             return {}
         columns, values = self.slopes.columns.tolist(), values or {}

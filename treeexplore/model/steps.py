@@ -66,7 +66,7 @@ class Steps:
         changes: Changes | None = None,
         which: Array | None = None,
     ) -> Iterator[tuple[slice, Numbers]]:
-        """For each run of some rows of the user's table, with ``changes`` as in ``Binding.frame``."""
+        """For each run of the user's own ``rows``, with ``changes`` as in ``Binding.frame``."""
         changes = changes or {}
         for run in self._blocks(len(rows)):
             own = {f: _piece(new, run) for f, new in changes.items()} if which is None else changes
