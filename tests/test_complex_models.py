@@ -221,6 +221,22 @@ def test_the_default_grid(name):
     check(te.Explorer(model, X[:40]).dependence("age"), model, X[:40])
 
 
+@pytest.mark.parametrize("name", ["log target", "ratios", "statistics", "linear leaves", "median"])
+def test_interactions(name):
+    model, X = fitted(name)
+    X, features = X[:40], ["age", "hours", X.columns[-1], X.columns[-2]][: len(X.columns)]
+    additive = model.regressor_ if name == "log target" else model
+
+    def at_own_values(*names):
+        own = (
+            X.assign(**{n: X[n].iloc[[i] * 40].set_axis(X.index) for n in names}) for i in range(40)
+        )
+        return additive.predict(pd.concat(own)).reshape(40, 40).mean(axis=1)
+
+    for a, b, h, _ in te.Explorer(model, X).interactions(features).to_numpy():
+        assert_exact(h, np.std(at_own_values(a, b) - at_own_values(a) - at_own_values(b)))
+
+
 def test_raw_is_the_trees_own_score_or_an_error():
     model, X = fitted("log target")
     result = te.Explorer(model, X).dependence("age", output="raw")

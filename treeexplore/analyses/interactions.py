@@ -7,19 +7,18 @@ that by the standard deviation of ``F_jk``. With several outputs, their variance
 
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treeexplore import work
+from treeexplore.analyses.own_values import steps_of
 from treeexplore.analyses.slicing import Slice, counted_rows
 from treeexplore.analyses.study import Study
 from treeexplore.arrays import Array, blocks, weighted_blocks
 from treeexplore.compute.evaluator import Evaluator, Part
 from treeexplore.compute.moments import Moments
-from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.data.column import Column, objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
@@ -45,16 +44,20 @@ def interactions(study: Study, features: Sequence[int], where: Where = None) -> 
         np.array(features, dtype=int)[side] for side in np.triu_indices(len(features), 1)
     )
     variances = np.zeros((len(first), 2))  # of the interaction, and of the joint dependence
-    if isinstance(study.evaluator, Shortcircuit):
-        cost = _shared_leaves(study.evaluator.forest, features)[np.triu_indices(len(features), 1)]
-        linked = np.flatnonzero(cost)
+    plain, beyond = study.evaluator.plain_sum()
+    is_predicted = np.isin(first, list(beyond)) | np.isin(second, list(beyond)) | (plain is None)
+    if is_predicted.any():
+        pairs = list(zip(first[is_predicted].tolist(), second[is_predicted].tolist(), strict=True))
+        with work.part(1 if plain is None else 0.9):
+            variances[is_predicted] = _from_predictions(study, pairs, where, n_rows)
+    if plain is not None:
+        cost = _shared_leaves(plain.forest, features)[np.triu_indices(len(features), 1)]
+        linked = np.flatnonzero(cost * ~is_predicted)
         for batch in weighted_blocks(cost[linked], BATCH_LEAF_STATES):
             chosen = linked[batch]
-            pairs = zip(first[chosen].tolist(), second[chosen].tolist(), strict=True)
-            with work.part(cost[chosen].sum() / cost.sum() / 2):
+            pairs = list(zip(first[chosen].tolist(), second[chosen].tolist(), strict=True))
+            with work.part(cost[chosen].sum() / cost.sum() / (20 if is_predicted.any() else 2)):
                 variances[chosen] = _from_counts(study, tuple(pairs), where)
-    elif len(first):
-        variances = _from_predictions(study, features, where, n_rows)
     names = objects(study.binding.names)
     frame = pd.DataFrame(
         {
@@ -70,7 +73,7 @@ def interactions(study: Study, features: Sequence[int], where: Where = None) -> 
 def _shared_leaves(forest: Forest, features: Sequence[int]) -> Array:
     """(features, features) the number of leaves whose path splits on both."""
     n = len(features)
-    place = np.full(len(forest.features) + 1, -1)
+    place = np.full(len(forest.features) + len(forest.mixed) + 1, -1)
     place[list(features)] = np.arange(n)
     splits = np.flatnonzero(place[forest.feature] >= 0)
     splits = splits[forest.coder.trees.previous_edge(splits) < 0]  # each feature once a path
@@ -108,17 +111,21 @@ def _slice_of(part: Part, groups: Groups) -> tuple[Part, Array]:
 
 
 def _count_task(
-    summaries: tuple[Summary, ...], evaluator: Shortcircuit, part: Part, groups: Groups
+    summaries: tuple[Summary, ...], evaluator: Evaluator, part: Part, groups: Groups
 ) -> tuple[list[Array], float] | None:
     part, weights = _slice_of(part, groups)
-    return (evaluator.chunk_counts(part, summaries), weights.sum()) if len(weights) else None
+    return (
+        (evaluator.plain_sum()[0].chunk_counts(part, summaries), weights.sum())
+        if len(weights)
+        else None
+    )
 
 
 def _read_task(
     summaries: tuple[Summary, ...],
     counts: list[Array],
     weight: float,
-    evaluator: Shortcircuit,
+    evaluator: Evaluator,
     part: Part,
     groups: Groups,
 ) -> Moments | None:
@@ -126,7 +133,7 @@ def _read_task(
     (part, weights), pairs = _slice_of(part, groups), summaries[1:]
     if not len(weights):
         return None
-    term = evaluator.terms_at_rows(part, summaries, counts, weight)
+    term = evaluator.plain_sum()[0].terms_at_rows(part, summaries, counts, weight)
 
     def read(pair: Summary) -> Moments:
         interaction = term(pair)
@@ -141,30 +148,44 @@ def _read_task(
     return Moments(found[0].weight, np.stack([m.mean for m in found], 1), np.stack(scatter, 1))
 
 
-def _from_predictions(study: Study, features: Sequence[int], where: Where, n_rows: int) -> Array:
-    """Every row is given every row's values, so this serves any model."""
-    summaries = [*combinations(features, 1), *combinations(features, 2)]
-    cost = float(n_rows) ** 2 * len(summaries)
-    if cost > MAX_PREDICTIONS:
-        raise LimitError(
-            f"For this model, interactions() takes a prediction for every two rows and pair: "
-            f"{cost:,.0f} here, and the limit is {MAX_PREDICTIONS:,.0f}. Choose fewer rows with "
-            "where=, or fewer features."
-        )
+def _from_predictions(study: Study, pairs: Sequence[Summary], where: Where, n_rows: int) -> Array:
+    """Every row is given each distinct pair of the rows' own values, so this serves any model."""
+    features = sorted({feature for pair in pairs for feature in pair})
     groups, output = Groups(where), study.additive_scale
     parts = study.source.run([partial(_values_task, features)], groups)
-    weights, *values = map(np.concatenate, zip(*filter(None, parts), strict=True))
-    grid = {study.binding.names[f]: own for f, own in zip(features, values, strict=True)}
+    weights, *columns = map(np.concatenate, zip(*filter(None, parts), strict=True))
+    steps, grid = {}, {}
+    for feature, values, names in zip(features, columns[::2], columns[1::2], strict=True):
+        steps[feature] = pd.factorize(names, use_na_sentinel=False)[0]
+        grid[study.binding.names[feature]] = values[np.unique(steps[feature], return_index=True)[1]]
+
+    def cells(summary: Summary) -> tuple[Array, Array]:
+        """A row in each distinct cell of the summary's steps, and each row's cell."""
+        key = steps[summary[0]] * n_rows + steps[summary[-1]]
+        _, example, cell = np.unique(key, return_index=True, return_inverse=True)
+        return example, cell
+
+    n_cells = 0
+    for summary in (*((feature,) for feature in features), *pairs):
+        n_cells += len(cells(summary)[0])
+        if n_cells * n_rows > MAX_PREDICTIONS:
+            raise LimitError(
+                "For this model, interactions() takes a prediction for every row and each distinct "
+                f"pair of values, and the limit is {MAX_PREDICTIONS:,.0f}. Choose fewer rows with "
+                "where=, or fewer features."
+            )
     axes = study.request([(feature,) for feature in features], grid, output).axes
 
     def at_own_values(summary: Summary) -> Array:
-        task = partial(_mean_task, {f: axes[f].column for f in summary}, weights.sum(), output)
-        with work.part(1 / len(summaries)):
-            return np.asarray(sum(study.source.run([task], groups)))
+        example, cell = cells(summary)
+        points = {f: axes[f].column.take(steps[f][example]) for f in summary}
+        task = partial(_mean_task, points, weights.sum(), output)
+        with work.part(len(example) / n_cells):
+            return np.asarray(sum(study.source.run([task], groups)))[:, cell]
 
     alone = {feature: at_own_values((feature,)) for feature in features}
     variances = []
-    for f, g in summaries[len(features) :]:
+    for f, g in pairs:
         joint = at_own_values((f, g))
         moments = Moments.of(np.stack([joint - alone[f] - alone[g], joint]), weights, spread=True)
         variances.append(moments.variance(0).sum(axis=-1))
@@ -174,10 +195,13 @@ def _from_predictions(study: Study, features: Sequence[int], where: Where, n_row
 def _values_task(
     features: Sequence[int], evaluator: Evaluator, part: Part, groups: Groups
 ) -> list[Array] | None:
-    """The weights of the slice's rows, and their values of each feature."""
+    """The weights of the slice's rows, and for each feature their values and their steps."""
     rows, weights = counted_rows(part, groups)
-    values = (evaluator.binding.column(part.table, f).take(rows).to_array() for f in features)
-    return [weights, *values] if len(rows) else None
+    found = [weights]
+    for feature in features if len(rows) else ():
+        found.append(evaluator.binding.column(part.table, feature).take(rows).to_array())
+        found.append(steps_of(evaluator, part, feature, rows))
+    return found if len(rows) else None
 
 
 def _mean_task(

@@ -29,7 +29,7 @@ MAX_DISTINCT = 1 << 16  # kept of a feature whose steps are unknown
 class OwnValues:
     """Each array is (points,)."""
 
-    steps: Array  # as ``_steps_of`` names them
+    steps: Array  # as ``steps_of`` names them
     points: Array  # a value of X on each step, as the user holds it
     weights: Array
 
@@ -43,7 +43,7 @@ class OwnValues:
 
     def locate(self, evaluator: Evaluator, part: Part, feature: int, rows: Array) -> Array:
         """(rows,) the point that stands for each of some rows of the slice."""
-        return pd.Index(self.steps).get_indexer(pd.Index(_steps_of(evaluator, part, feature, rows)))
+        return pd.Index(self.steps).get_indexer(pd.Index(steps_of(evaluator, part, feature, rows)))
 
 
 def own_values(source: Source, features: Sequence[int], where: Where) -> dict[int, OwnValues]:
@@ -72,7 +72,7 @@ def _task(
         evaluator.coded(part)  # once, before the threads ask for it
 
     def find(feature: int) -> OwnValues:
-        own = _merged(_steps_of(evaluator, part, feature, rows), rows, weights)
+        own = _merged(steps_of(evaluator, part, feature, rows), rows, weights)
         points = evaluator.binding.column(part.table, feature).take(own.points).to_array()
         return OwnValues(own.steps, points, own.weights)
 
@@ -88,7 +88,7 @@ def _merged(steps: Array, points: Array, weights: Array) -> OwnValues:
     return OwnValues(steps[member], points[member], np.bincount(step, weights))
 
 
-def _steps_of(evaluator: Evaluator, part: Part, feature: int, rows: Array) -> Array:
+def steps_of(evaluator: Evaluator, part: Part, feature: int, rows: Array) -> Array:
     """(rows,) names that are equal only where the model treats the values alike, in any part."""
     if not isinstance(evaluator, Shortcircuit):
         return _steps_by_value(

@@ -66,6 +66,10 @@ class Combined(Layered):
         found = [(e.model_name, one) for e in self._evaluators for one in e.members().values()]
         return {f"{name} {i}": member for i, (name, member) in enumerate(found, 1)}
 
+    def plain_sum(self) -> tuple[Any, frozenset[int]]:
+        is_single = self.has_raw and len(self._evaluators) == 1
+        return self._evaluators[0].plain_sum() if is_single else super().plain_sum()
+
     @property
     def steps(self) -> "Combined":
         return self

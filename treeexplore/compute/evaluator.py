@@ -154,6 +154,11 @@ class Evaluator(ABC):
         """A ``Shortcircuit`` for each node table behind the model."""
         return {}
 
+    def plain_sum(self) -> tuple[Any, frozenset[int]]:
+        """A ``Shortcircuit`` whose raw score is this model's, or None, and the features whose
+        curves it cannot give."""
+        return None, frozenset()
+
     def outputs_on(self, output: Output) -> tuple[Hashable, ...]:
         """The labels of a result's first axis on this scale."""
         return self.outputs

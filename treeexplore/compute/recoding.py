@@ -56,6 +56,9 @@ class Recoding(Layered):
     def members(self) -> dict[Hashable, Any]:
         return self._plain.members()
 
+    def plain_sum(self) -> tuple[Any, frozenset[int]]:
+        return self._plain.plain_sum()
+
     def score_at(
         self, part: Part, values: Mapping[int, Column], rows: Array, output: Output
     ) -> Array:

@@ -62,6 +62,9 @@ class Shortcircuit(TreeEvaluator):
     def members(self) -> dict[Hashable, "Shortcircuit"]:
         return {0: self}
 
+    def plain_sum(self) -> tuple["Shortcircuit", frozenset[int]]:
+        return self, frozenset[int]().union(*(mixed.sources for mixed in self.forest.mixed))
+
     def is_slow_to_plan(self) -> bool:
         return not self.workspace.is_shallow
 
