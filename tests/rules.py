@@ -37,7 +37,7 @@ def _holds(column, name, text):
     gaps = column.isna().to_numpy()
     if text in ("missing", f"{name} is missing"):
         return gaps
-    if text in (f"{name} is present", f"{name} in nothing"):
+    if text in (f"{name} is present", f"{name} is none of its values"):
         return ~gaps & text.endswith("present")
     if found := re.fullmatch(rf"{re.escape(name)} (is not|not in|is|in) (.*)", text):
         labels = [json.loads(x) if x.startswith('"') else x for x in _cut(found[2], ", ")]

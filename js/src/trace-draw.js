@@ -40,7 +40,7 @@ export function drawLayer(context, view, layer, { isBundled, opacity, theme }) {
         text: formatCount(count),
       }));
     const onTicks = (shared[level] ?? []).map(({ x, count }) => ({
-      x: x + 4,
+      x: Math.min(x + 4, view.left(view.columns.length) - 22),
       y: bottom + 3,
       text: `×${formatCount(count)}`,
       isTick: true,

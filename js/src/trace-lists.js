@@ -41,10 +41,28 @@ function list(title, unit, items, format, open, ...controls) {
   return element("section", { ariaLabel: title }, header, element("ol", {}, ...rows));
 }
 
-/** The rules with the largest totals over their splits. @param {Scene} scene @param {(i: number) => number} amount @returns {Item[]} */
-function leadingRules(scene, amount) {
-  const totals = new Float64Array(scene.numbers.length);
-  for (let i = 0; i < scene.size; i++) totals[scene.rule[i]] += amount(i);
+/** For each rule, its gain and the number of trees that use it. @param {Scene} scene */
+function ruleTotals({ size, rule, tree, gain, numbers, models }) {
+  const [gains, nTrees] = [new Float64Array(numbers.length), new Float64Array(numbers.length)];
+  // Chains each tree's splits together, since the scene has them by level.
+  const last = new Int32Array(models.reduce((sum, model) => sum + model[1], 0)).fill(-1);
+  const previous = new Int32Array(size);
+  for (let i = 0; i < size; i++) {
+    gains[rule[i]] += gain[i];
+    previous[i] = last[tree[i]];
+    last[tree[i]] = i;
+  }
+  const seenIn = new Int32Array(numbers.length).fill(-1);
+  for (let own = 0; own < last.length; own++)
+    for (let i = last[own]; i >= 0; i = previous[i]) {
+      if (seenIn[rule[i]] !== own) nTrees[rule[i]]++;
+      seenIn[rule[i]] = own;
+    }
+  return [gains, nTrees];
+}
+
+/** The rules with the largest totals. @param {Scene} scene @param {Float64Array} totals @returns {Item[]} */
+function leadingRules(scene, totals) {
   /** @type {number[]} */
   const best = [];
   for (let rule = 0, least = 0; rule < totals.length; rule++) {
@@ -98,12 +116,10 @@ export function dominantLists(scene, { select }) {
       splits,
       scene.path(splits[0]).map((i) => scene.feature[i]),
     );
-  const [strongest, commonest] = [(/** @type {number} */ i) => scene.gain[i], () => 1].map(
-    (amount) => leadingRules(scene, amount),
-  );
+  const [strongest, commonest] = ruleTotals(scene).map((totals) => leadingRules(scene, totals));
   return [
     list("Strongest splits", "share of all gain", strongest, percent, open),
-    list("Commonest splits", "times used", commonest, formatCount, open),
+    list("Commonest splits", "trees", commonest, formatCount, open),
     list("Commonest paths from the root", "trees", leadingPaths(scene), formatCount, openPath),
   ];
 }

@@ -65,6 +65,9 @@ def wait_for_view(page, test):
 def test_hover_select_and_reorder(lab, page):
     canvas = open_plot(lab, page, FOREST)
     plot, tip = page.locator(".treeexplore-trace"), page.locator(".treeexplore-tooltip")
+    rule, n_trees = next(iter(listed(page, "Commonest splits").items()))
+    most = "n = plot.splits.groupby('rule').tree.nunique(); print(n.max(), n[%r])"
+    assert kernel(page, most % rule) == f"{n_trees} {n_trees}"
     last = "[view.x(view.scene.size - 1), view.y(3) - 4]"
     click(page, canvas, last)
     expect(page.locator(".treeexplore-tree .treeexplore-board button.marked")).to_have_count(4)

@@ -72,7 +72,7 @@ def describe_labels(
 ) -> str:
     """These labels or, if ``negated``, every other one."""
     if not labels and not negated:
-        return f"{name} is missing" if gaps else f"{name} in nothing"
+        return f"{name} is missing" if gaps else f"{name} is none of its values"
     if len(labels) > 1:
         more = f" and {len(labels) - most:,} more" if most and len(labels) > most else ""
         listed = ", ".join(map(_label_text, labels[:most]))

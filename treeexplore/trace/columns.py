@@ -69,7 +69,7 @@ class SplitColumns:
     def fingerprint(self, feature: int) -> bytes:
         """Tells apart derived columns of one name that two models compute differently."""
         numbers = self._first_rows.get(self._model_columns[feature - self.n_raw], np.zeros(0))
-        return np.nan_to_num(numbers.astype(float), nan=np.inf).tobytes()
+        return bytes(np.nan_to_num(numbers.astype(float), nan=np.inf).data)
 
     def compares_raw_values(self) -> bool:
         """Whether ``x <= threshold`` is exactly what a split does with a column's values."""

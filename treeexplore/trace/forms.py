@@ -303,7 +303,8 @@ class NumberReader(Reader):
         """Positions among the values: a spread, and those beside zero or a cut of the model."""
         n = len(self._values)
         sentinels = member.columns.missing_range(feature) or ()
-        near = self._values.searchsorted(np.r_[member.columns.cuts(feature), sentinels, 0])
+        notable = np.concatenate([member.columns.cuts(feature), sentinels, [0]])
+        near = self._values.searchsorted(notable)
         spread = np.linspace(0, n - 1, min(n, PROBED_VALUES)).round().astype(np.intp)
         return np.union1d(spread, (near[:, None] + np.arange(-2, 3)).clip(0, n - 1))
 

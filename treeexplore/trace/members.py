@@ -36,7 +36,7 @@ class Member:
 
     @cached_property
     def columns(self) -> SplitColumns:
-        return SplitColumns(self.forest, self.binding, self.part and self.part.table)
+        return SplitColumns(self.forest, self.binding, self.part.table if self.part else None)
 
     @cached_property
     def means(self) -> Array:

@@ -188,7 +188,8 @@ class _Painter:
             x = self._x[own[once[first[i]]]]
             if n_trees[i] >= LEAST_SHARED and all(abs(x - other) > 30 for other in placed):
                 placed.append(x)
-                text = Text(x + 4, y - SIZES.bar + 3, f"×{n_trees[i]:,}", INK, anchor="start")
+                x = min(x + 4, float(self._view.left(len(self._view.columns))) - 22)
+                text = Text(x, y - SIZES.bar + 3, f"×{n_trees[i]:,}", INK, anchor="start")
                 self.shapes.texts.append(text._replace(has_halo=True))
 
     def _draw_grid(self) -> None:
