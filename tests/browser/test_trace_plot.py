@@ -168,6 +168,7 @@ def test_plots_depend_on_no_order_of_messages(lab, page):
     cells = [f"p = te.trace_plot(model, X)\ndisplay(p)\np.trees = (0, {n})" for n in (1, 2, 3)]
     lab.open(page, SETUP, *cells, "te.explore(model, X)")
     page.set_viewport_size({"width": 1400, "height": 6000})
+    page.get_by_text("Trace plot", exact=True).click()  # the dashboard's tab
     for i, caption in enumerate(["2 of 30 trees", "3 of 30 trees", "4 of 30 trees", "30 trees"]):
         expect(page.locator(".treeexplore-trace").nth(i)).to_contain_text(caption)
     outputs = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells[1].outputs")

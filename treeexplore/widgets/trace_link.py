@@ -28,9 +28,11 @@ class TraceLink(SessionPanel):
         self._members = members
         self._narrowed: Mask | None = None  # the slice's mask, while it is the plot's doing
         self._before: Mask | None = None  # the one that it replaced
-        names = session.study.binding.names
-        order = [names[feature] for feature in session.by_importance]
+        names = session.features.names
+        order = [names[feature] for feature in session.features.order]
         self.plot = TracePlot(self._members, SliceLink(order, self._count_now), weight="rows")
+        number = {shared.name: i for i, shared in enumerate(self.plot._splits.features)}
+        self._column_of = {feature: number.get(name, -1) for feature, name in enumerate(names)}
         self.watch(self.plot, "selected", self._select)
 
     def jobs(self) -> Iterator[Job]:
@@ -44,7 +46,9 @@ class TraceLink(SessionPanel):
 
     def refresh(self) -> None:
         view, plot = self.session.view, self.plot
-        put(plot, _highlighted=-1 if view.highlighted is None else view.highlighted)
+        put(
+            plot, _highlighted=-1 if view.highlighted is None else self._column_of[view.highlighted]
+        )
         if self._narrowed is not None and view.selection.mask != self._narrowed:
             self._narrowed = None
             put(plot, selected=[])
