@@ -21,7 +21,8 @@ const revived = new WeakMap();
 
 /** @param {any} packed */
 function contentOf(packed) {
-  if (packed?.tree && !revived.has(packed)) revived.set(packed, revive(packed));
+  if (packed?.tree && !revived.has(packed))
+    revived.set(packed, revive({ ...packed, tree: JSON.parse(packed.tree) }));
   return revived.get(packed);
 }
 

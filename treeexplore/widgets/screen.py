@@ -1,5 +1,6 @@
 """How the panels reach the browser: all that changes rides on one model, in one message."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -80,8 +81,8 @@ class ScreenPanel(SessionPanel):
         rulers = [chart.ruler for chart in content.get("charts", ()) if isinstance(chart, Curves)]
         if rulers and rulers != self._rulers:
             self._rulers = rulers
-            setattr(self.screen, f"{self.name}_rulers", pack(rulers))
-        setattr(self.screen, self.name, pack(content))
+            setattr(self.screen, f"{self.name}_rulers", _flat(rulers))
+        setattr(self.screen, self.name, _flat(content))
 
     def receive(self, message: dict[str, Any]) -> None:
         """``{"ask": "pin", ...}`` from the browser calls ``on_pin(...)``."""
@@ -117,3 +118,9 @@ class TabPanel(ScreenPanel):
         if not self.session.slicer.has_weight(view.selection):
             return "The slice is empty."
         return "Computing…" if view.dragging is None else "Release the brush to update."
+
+
+def _flat(content: Any) -> dict[str, Any]:
+    """With the tree as text, which ipywidgets need not walk to look for buffers and changes."""
+    packed = pack(content)
+    return packed | {"tree": json.dumps(packed["tree"])}
