@@ -44,6 +44,15 @@ function watchKernel(whole, el) {
   return () => clearInterval(timer);
 }
 
+/** Once the view is in the page, marks its cell's output, whose static picture then hides. */
+function hidePicture(/** @type {HTMLElement} */ el) {
+  const placed = new ResizeObserver(() =>
+    el.closest(".jp-OutputArea")?.classList.add("treeexplore-live"),
+  );
+  placed.observe(el);
+  return () => placed.disconnect();
+}
+
 /**
  * A widget's default export. `render` may return a function that cleans up.
  * @param {(mount: import("./dom.js").Mount) => any} render
@@ -57,7 +66,7 @@ export function connected(render) {
       // Whatever was sent while the page was loading may be lost, so have it sent again.
       mount.model.set("_greeting", Math.random());
       mount.model.save_changes();
-      const stops = [watchKernel(whole, mount.el), await render(mount)];
+      const stops = [watchKernel(whole, mount.el), hidePicture(mount.el), await render(mount)];
       return () => stops.forEach((stop) => stop?.());
     },
   };

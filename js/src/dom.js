@@ -99,10 +99,14 @@ export function readTheme(node) {
  */
 export function prepare(canvas, width, height) {
   const ratio = window.devicePixelRatio || 1;
-  canvas.width = Math.round(width * ratio);
-  canvas.height = Math.round(height * ratio);
-  canvas.style.height = `${height}px`;
+  const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  if (canvas.width === across && canvas.height === down && canvas.style.height) {
+    context.reset(); // assigning a size, even the same, would make the page restyle itself
+  } else {
+    Object.assign(canvas, { width: across, height: down });
+    canvas.style.height = `${height}px`;
+  }
   context.scale(ratio, ratio);
   return context;
 }
