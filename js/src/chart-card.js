@@ -215,7 +215,8 @@ export function chartCard(key, options) {
       );
     } else return;
     shown = { chart, ruler, picture, canZoom: !zoomer.hidden };
-    notes.textContent = [...(ruler?.notes ?? []), ...picture.notes, ...chart.notes].join(" · ");
+    const remarks = [...(ruler?.notes ?? []), ...picture.notes, ...chart.notes].join(" · ");
+    if (notes.textContent !== remarks) notes.textContent = remarks; // or the page is laid out again
     // What is drawn, for tests and for anyone who scripts the page.
     Object.assign(canvas, { chart, paintedAt: picture.paintedAt, pixelOf: picture.pixelOf });
     canvas.dataset.painted = String(Number(canvas.dataset.painted ?? 0) + 1);

@@ -101,7 +101,12 @@ export function prepare(canvas, width, height) {
   const ratio = window.devicePixelRatio || 1;
   const [across, down] = [Math.round(width * ratio), Math.round(height * ratio)];
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  if (canvas.width === across && canvas.height === down && canvas.style.height) {
+  if (
+    canvas.width === across &&
+    canvas.height === down &&
+    canvas.style.height &&
+    "reset" in context
+  ) {
     context.reset(); // assigning a size, even the same, would make the page restyle itself
   } else {
     Object.assign(canvas, { width: across, height: down });

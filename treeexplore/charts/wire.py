@@ -24,6 +24,8 @@ def pack(content: Any) -> dict[str, Any]:
 
     def plain(node: Any) -> Any:
         nonlocal size
+        if node is None or type(node) in (str, int, bool):  # most nodes, on every brush move
+            return node
         if describe := _DESCRIBERS.get(type(node)):
             node = describe(node)
         if isinstance(node, np.ndarray) and node.ndim == 1:

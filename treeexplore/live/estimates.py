@@ -58,7 +58,7 @@ class Estimates:
         if (sampled := self._cache.get(("sample", self._model, feature, output))) is None:
             return None
         key = "estimate", self._model, feature, output, selection
-        found = self._cache.keep(key, partial(self._from_sample, *sampled, selection, output))
+        found = self._cache.keep(key, partial(self._from_sample, sampled, selection, output))
         return found if found.n_sampled > 1 else None
 
     def sample_jobs(
@@ -134,8 +134,9 @@ class Estimates:
         return [(rows, self._model.row_curves(part, feature, output)[0])]
 
     def _from_sample(
-        self, rows: Array, curves: Array, selection: Selection, output: Output
+        self, sampled: tuple[Array, Array], selection: Selection, output: Output
     ) -> Estimate:
+        rows, curves = sampled
         inside, weights = (
             np.flatnonzero(self._slicer.weights(selection, rows)),
             self._model.part.weights,

@@ -126,7 +126,8 @@ class Shown:
 def svg_image(svg: str, description: str) -> str:
     """As an image, since notebook viewers strip inline SVG."""
     source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-    return f'<img src="{source}" alt="{escape(description)}" style="background: white">'
+    style = "background: white; padding: 6px; vertical-align: top"
+    return f'<img src="{source}" alt="{escape(description)}" style="{style}">'
 
 
 def _picture_of(widget: Shown) -> dict[str, str] | None:

@@ -27,6 +27,7 @@ LEAST_POINTS = 16
 MAX_CATEGORIES = 300
 SUGGESTION_FEATURES = 12
 SUGGESTION_ROWS = 2000
+SCORED_SUGGESTION_ROWS = 150  # unless the model is a plain sum of trees, the cost is rows squared
 N_SUGGESTIONS = 6
 
 
@@ -36,6 +37,9 @@ class PairPanel(TabPanel):
     def __init__(self, session: Session, screen: Screen) -> None:
         super().__init__(session, screen)
         self._order = session.models[0].among(session.features.order)
+        counted, mixed = session.study.evaluator.plain_sum()
+        most = SUGGESTION_ROWS if counted and not mixed else SCORED_SUGGESTION_ROWS
+        self._n_sampled = min(most, session.table.n_rows)
         self._chosen: tuple[int, ...] | None = None
         self.open_widget("pairs", titles=session.features.titles, order=self._order)
 
@@ -61,7 +65,6 @@ class PairPanel(TabPanel):
         session = self.session
         found = session.cache.get(self._key())
         note = self.why_waiting() if found is None else self.whose
-        n_rows = min(SUGGESTION_ROWS, session.table.n_rows)
         n_features = min(SUGGESTION_FEATURES, len(self._order))
         self.show(
             pair=self.pair,
@@ -69,7 +72,7 @@ class PairPanel(TabPanel):
             charts=[] if found is None else [replace(found, title=session.y_title)],
             suggestions=session.cache.get("interactions") or [],
             suggestionNote=f"Strongest interactions of the top {n_features} features "
-            f"(Friedman's H on {n_rows:,} rows):",
+            f"(Friedman's H on {self._n_sampled:,} rows):",
         )
 
     def on_choose(self, pair: list[int]) -> None:
@@ -107,7 +110,7 @@ class PairPanel(TabPanel):
 
     def _suggest(self) -> list[list[dict[str, Any]]]:
         session = self.session
-        rows = np.random.default_rng(0).permutation(session.table.n_rows)[:SUGGESTION_ROWS]
+        rows = np.random.default_rng(0).permutation(session.table.n_rows)[: self._n_sampled]
         sample = Study(LocalSource(session.study.evaluator, session.part.take(np.sort(rows))))
         ranked = interactions(sample, self._order[:SUGGESTION_FEATURES])
         ranked = ranked[ranked["h_unnormalized"] > 0].head(N_SUGGESTIONS)
