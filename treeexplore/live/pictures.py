@@ -26,7 +26,7 @@ def chart(session: Session, ruler: Ruler, lines: list[Line], y_title: str) -> Cu
         lines,
         y_title,
         bars=session.distributions.bars(ruler, session.view.selection),
-        bars_name="rows" if session.part.weights is None else "weight",
+        bars_name=session.bars_name,
     )
 
 

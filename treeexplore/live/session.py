@@ -53,6 +53,7 @@ class Session:
         self.part = self.study.source.head
         self.table, self.cache, self.brushes = self.part.table, Cache(), Brushes()
         self.slicer = Slicer(self.table, self.part.weights)
+        self.bars_name = "rows" if self.part.weights is None else "weight"
         self.distributions = Distributions(self.slicer, self.brushes, self.cache)
         self.features = Features(list(studies.values()))
         self.models = [

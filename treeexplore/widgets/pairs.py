@@ -106,7 +106,8 @@ class PairPanel(TabPanel):
         x, y = map(Ruler.of, axes)
         across, up = (session.distributions.place_rows(ruler).astype(np.intp) for ruler in (x, y))
         bars = slicer.totals(view.selection, across * y.n_bars + up, x.n_bars * y.n_bars)
-        return [Heatmap(x, y, moments.mean[0, view.label].copy(), "", bars.reshape(x.n_bars, -1))]
+        values, name = moments.mean[0, view.label].copy(), session.bars_name
+        return [Heatmap(x, y, values, "", bars.reshape(x.n_bars, -1), bars_name=name)]
 
     def _suggest(self) -> list[list[dict[str, Any]]]:
         session = self.session
