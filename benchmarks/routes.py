@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 import treeexplore as te
 from benchmarks.measure import agree, report_ratio, timed
 from benchmarks.workloads import fitted, load, synthetic
+from treeexplore.adapters import adapt
 from treeexplore.engine import Route, steered
 
 WORTH_KEEPING = 1.2
@@ -55,9 +56,9 @@ def _forest_and_rows(name):
     if name in MODELS:
         X, y = synthetic(100_000, 20, 3)
         target = y > 0 if name == "CatBoost" else y
-        return te.read_model(fitted(MODELS[name], X[:30_000], target[:30_000])), X
+        return adapt(fitted(MODELS[name], X[:30_000], target[:30_000])).forest(), X
     model, X = load(name)
-    return te.read_model(model), X
+    return adapt(model).forest(), X
 
 
 def routes():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import treeexplore as te
+from treeexplore.model.forest import node_table_of
 
 LABELS = ["p", "q", "r", "s"]
 NUMBERS = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, 3.0, np.inf]  # rows and thresholds share these
@@ -42,7 +43,7 @@ class RandomTrees:
         table = pd.DataFrame(self.nodes)
         arrays = {name: list(table[name]) for name in table if name != "labels"}
         sets = {i: node["labels"] for i, node in enumerate(self.nodes) if node["feature"] == 3}
-        return te.Forest.from_arrays(
+        forest = te.Forest.from_arrays(
             **arrays,
             features=NAMES,
             categories={"kind": LABELS},
@@ -50,6 +51,7 @@ class RandomTrees:
             intercept=0.25,
             link=self.link,
         )
+        return node_table_of(forest)
 
     def predict(self, X, weighted=False):
         columns = [X[name].to_numpy() for name in NAMES]

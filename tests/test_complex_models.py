@@ -28,6 +28,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import treeexplore as te
 from tests.data import people
 from tests.oracle import Opaque, assert_exact, brute_force, check, per_row, response
+from treeexplore.model.forest import node_table_of
 
 XGB = {"n_estimators": 5, "max_depth": 3, "n_jobs": 1, "enable_categorical": True}
 LGB = {"n_estimators": 5, "num_leaves": 8, "n_jobs": 1, "verbose": -1}
@@ -276,14 +277,14 @@ def test_an_offset_on_the_naive_path():
 
 def test_labels_that_catboost_has_not_seen():
     model, X = fitted("statistics")
-    assert te.read_model(model).mixed
+    assert node_table_of(te.read_model(model)).mixed
     X = X.assign(town=X["town"].replace("Hull", "Ely"), shop=X["shop"] + 3)
     for result in te.Explorer(model, X).dependences(["town", "shop", "sex"]).values():
         check(result, model, X)
 
 
 def test_only_the_features_of_a_ratio_are_mixed():
-    forest = te.Explorer(*fitted("ratios")).forest
+    forest = node_table_of(te.Explorer(*fitted("ratios")).forest)
     names = [feature.name for feature in forest.features]
     sources = {mixed.name: {names[f] for f in mixed.sources} for mixed in forest.mixed}
     assert sources["pace"] == {"hours", "age"}

@@ -13,8 +13,6 @@ from lightgbm import LGBMRegressor
 
 import treeexplore as te
 
-ELSEWHERE = {"Forest"}
-
 
 def members(kind):
     """Those that treeexplore defines, and not the ones inherited from a library."""
@@ -25,7 +23,7 @@ def members(kind):
 
 def public_objects():
     found = {}
-    for name in sorted(set(te.__all__) - ELSEWHERE):
+    for name in te.__all__:
         found[name] = thing = getattr(te, name)
         for member, value in members(thing) if inspect.isclass(thing) else ():
             value = getattr(value, "__func__", value)  # noqa: PLW2901

@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import treeexplore as te
 from tests.oracle import assert_exact, check, response
 from treeexplore.adapters.lightgbm_models import LightGBMAdapter
+from treeexplore.model.forest import node_table_of
 from treeexplore.model.steps import Steps
 
 XGB = {"n_estimators": 4, "n_jobs": 1}
@@ -191,7 +192,7 @@ def test_a_pipeline_shows_raw_units_and_whole_categories(people):
     )
     ours, theirs = (te.read_model(model).to_frame() for model in (scaled, plain))
     np.testing.assert_allclose(ours["threshold"], theirs["threshold"], rtol=1e-5)
-    assert set(te.trace_plot(scaled).columns) <= set(X)
+    assert set(te.trace_plot(scaled).columns) <= {*X, "missingindicator_income"}
     assert all(len(labels) == 3 for labels in ours.query("feature == 'town'")["left_labels"])
 
 
@@ -219,7 +220,7 @@ def test_one_step_that_rejects_probes_does_not_speak_for_the_other_columns():
         remainder=prep.StandardScaler(),
     )
     model = make_pipeline(step, xgboost.XGBRegressor(**XGB)).fit(X, X.sum(axis=1))
-    forest = check_model(model, X).forest
+    forest = node_table_of(check_model(model, X).forest)
     assert [f.name for f in forest.features if not f.accepts_missing] == ["x10"]
     assert np.isfinite(forest.threshold[(forest.feature >= 0) & (forest.feature != 10)]).all()
 
@@ -255,7 +256,7 @@ def test_a_label_that_the_pipeline_rejects_is_named(people):
     ],
 )
 def test_the_self_check_catches_a_misread_model(monkeypatch, model, X, misread):
-    forest = te.read_model(model)
+    forest = node_table_of(te.read_model(model))
     monkeypatch.setattr(
         LightGBMAdapter, "forest", lambda *_: dataclasses.replace(forest, **misread(forest))
     )
@@ -264,7 +265,7 @@ def test_the_self_check_catches_a_misread_model(monkeypatch, model, X, misread):
 
 
 def test_misread_gaps_matter_only_where_they_are_reached(monkeypatch, model, X):
-    forest = te.read_model(model)
+    forest = node_table_of(te.read_model(model))
     misread = dataclasses.replace(forest, missing_left=~forest.missing_left)
     monkeypatch.setattr(LightGBMAdapter, "forest", lambda *_: misread)
     with pytest.raises(te.ModelError, match="disagree"):
@@ -273,7 +274,7 @@ def test_misread_gaps_matter_only_where_they_are_reached(monkeypatch, model, X):
     explorer = te.Explorer(model, X)
     check(explorer.dependence("age"), model, X)
     with pytest.raises(te.InputError, match="missing values"):
-        explorer.dependence("age", grid={"age": [np.nan]})
+        explorer.dependence("income", grid={"income": [np.nan]})
 
 
 def test_the_self_check_allows_for_float32_sums_that_cancel():

@@ -16,6 +16,7 @@ from tests.random_trees import RandomTrees, random_rows
 from treeexplore import work
 from treeexplore.compute.opening import make_evaluator
 from treeexplore.compute.sources import make_part
+from treeexplore.model.forest import node_table_of
 from treeexplore.model.links import Link
 
 
@@ -72,7 +73,10 @@ def test_bad_offsets(offset, message):
 
 def test_models_share_rows_and_set_a_value_for_each(X, regressor, classifier):
     part, rows = make_part(X, None, 0.0), np.random.default_rng(0).integers(len(X), size=(2, 300))
-    evaluators = [make_evaluator(te.read_model(model), part) for model in (regressor, classifier)]
+    evaluators = [
+        make_evaluator(node_table_of(te.read_model(model)), part)
+        for model in (regressor, classifier)
+    ]
     edited = X.iloc[rows[0]].copy()
     for name in ("age", "town"):
         edited[name] = X[name].iloc[rows[1]].array

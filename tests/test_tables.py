@@ -14,6 +14,7 @@ from xgboost import XGBRegressor
 
 import treeexplore as te
 from tests.oracle import assert_exact, check
+from treeexplore.model.forest import node_table_of
 
 FORMS = {
     "reordered": lambda X: X[X.columns[::-1]],
@@ -35,7 +36,7 @@ MODELS = {
 
 
 def stores_labels(model):
-    return te.read_model(model).features[3].labels is not None
+    return node_table_of(te.read_model(model)).features[3].labels is not None
 
 
 @pytest.mark.parametrize("library", MODELS)

@@ -1,4 +1,4 @@
-"""Turns fitted models and model files into a Forest. This package reads the model libraries.
+"""Turns fitted models and model files into a NodeTable. This package reads the model libraries.
 
 It finds each library through ``sys.modules``, so importing treeexplore loads none of them.
 """
@@ -17,7 +17,8 @@ from treeexplore.adapters.sklearn_models import SklearnAdapter, is_known
 from treeexplore.adapters.xgboost_models import XGBoostAdapter, local_xgboost
 from treeexplore.data.table import Table
 from treeexplore.errors import ModelError, UnsupportedModelError
-from treeexplore.model.forest import Forest
+from treeexplore.model.forest import Forest, node_table_of
+from treeexplore.model.node_table import NodeTable
 
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
@@ -45,13 +46,17 @@ def read_model(model: Any, X: Any = None, *, allow_pickle: bool = False) -> Fore
     >>> nodes = forest.to_frame()
     """
     opened = open_model(model, allow_pickle=allow_pickle)
-    return opened if isinstance(opened, Forest) else opened.forest(None if X is None else Table(X))
+    if isinstance(opened, NodeTable):
+        return Forest(opened)
+    return Forest(opened.forest(None if X is None else Table(X)))
 
 
-def open_model(model: Any, *, allow_pickle: bool = False) -> Forest | Adapter:
+def open_model(model: Any, *, allow_pickle: bool = False) -> NodeTable | Adapter:
     if isinstance(model, str | os.PathLike):
         model = load(Path(model).expanduser(), allow_pickle=allow_pickle)
-    return model if isinstance(model, Forest | Adapter) else adapt(model)
+    if isinstance(model, Forest):
+        return node_table_of(model)
+    return model if isinstance(model, NodeTable | Adapter) else adapt(model)
 
 
 def adapt(model: Any) -> Adapter:

@@ -12,7 +12,7 @@ from treeexplore.errors import InputError, NotAdditiveError, UnsupportedModelErr
 from treeexplore.model.binding import bind
 from treeexplore.model.features import Inputs
 from treeexplore.model.foreign import calling_out
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 
 
 class UnknownColumnsError(NotAdditiveError, InputError):
@@ -45,7 +45,7 @@ class AnyModelAdapter(Adapter):
     def classes(self) -> Any:
         return (0, 1) if self._classes is None and self._is_classifier else self._classes
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         raise NotAdditiveError(self._reason)
 
     def inputs(self, table: Table | None = None) -> Inputs:

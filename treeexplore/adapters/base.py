@@ -17,8 +17,8 @@ from treeexplore.errors import InputError, ModelError, quietly
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.foreign import calling_out, current_container, snapshot
-from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, Output
 
 _INNER_MODELS = (
     "estimators_",
@@ -60,7 +60,7 @@ class Adapter(ABC):
         self.model, self.adapt, self.container = model, adapt, current_container()
 
     @abstractmethod
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         """The node table, or ``NotAdditiveError``. Only a pipeline needs to see the table."""
 
     @abstractmethod

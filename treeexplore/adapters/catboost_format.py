@@ -1,4 +1,4 @@
-"""CatBoost's JSON export to a Forest."""
+"""CatBoost's JSON export to a NodeTable."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from treeexplore.arrays import Array
 from treeexplore.errors import UnsupportedModelError
 from treeexplore.model.derived import Derived, Mixed
 from treeexplore.model.features import Inputs, rounded_input_bound
-from treeexplore.model.forest import Forest, output_labels
+from treeexplore.model.node_table import NodeTable, output_labels
 from treeexplore.model.nodes import build_nodes, check_size, stack_sets
 from treeexplore.model.statistics import Statistic, Statistics, signed
 from treeexplore.model.steps import Steps
@@ -22,7 +22,7 @@ Rule = tuple[int, float, bool, int]  # feature, border, whether a gap goes left,
 
 def read_export(
     document: Json, inputs: Inputs, hasher: Callable[[Sequence[Hashable]], list[int]]
-) -> Forest:
+) -> NodeTable:
     """The raw score: the export does not say how it is linked to the response."""
     scale, bias = document["scale_and_bias"]
     trees = [_oblivious(tree) for tree in document.get("oblivious_trees", [])]
@@ -64,7 +64,7 @@ def read_export(
             mixed=tuple(Mixed(member.name, member.sources) for member in members),
             names=(*(str(f.name) for f in inputs.features), *(m.name for m in members)),
         )
-    return Forest(
+    return NodeTable(
         **{**nodes.node_arrays(), "cover": nodes.sum_below(nodes.cover)},
         inputs=inputs,
         intercept=np.zeros(value.shape[1]) + bias,

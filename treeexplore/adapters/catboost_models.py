@@ -20,8 +20,8 @@ from treeexplore.errors import InputError, NotAdditiveError, import_extra
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Inputs
 from treeexplore.model.foreign import calling_out
-from treeexplore.model.forest import Forest, Output, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, Output, output_labels
 
 MAX_KEPT_HASHES = 1 << 20
 # Any other loss, the user's own included, predicts the raw score unless it is a classifier's.
@@ -62,7 +62,7 @@ class CatBoostAdapter(Adapter):
         numbered = names == [str(i) for i in range(len(names))] or not all(names)
         return plain_inputs(None if numbered else names, len(names))
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         inputs = self.inputs()
         if self.model.get_text_feature_indices() or self.model.get_embedding_feature_indices():
             raise NotAdditiveError("This CatBoost model has text or embedding features.")

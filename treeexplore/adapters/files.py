@@ -34,7 +34,7 @@ _DAMAGE = (
 
 
 def load(path: Path, *, allow_pickle: bool) -> Any:
-    """A Forest, or else the model itself. The content tells the format, whatever the suffix."""
+    """A NodeTable, or else the model itself. The content tells the format, whatever the suffix."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise LimitError(f"{path} is larger than 2 GiB, the limit for a model file.")

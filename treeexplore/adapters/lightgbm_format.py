@@ -1,4 +1,4 @@
-"""LightGBM's text format to a Forest."""
+"""LightGBM's text format to a NodeTable."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from treeexplore.adapters.base import plain_inputs
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.errors import ModelError, NotAdditiveError, UnsupportedModelError
 from treeexplore.model.features import Inputs
-from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, output_labels
 from treeexplore.model.nodes import Nodes, build_nodes, check_shape, check_size, pack_sets
 from treeexplore.model.slopes import Slopes
 
@@ -30,7 +30,7 @@ _OBJECTIVES = {
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
 
 
-def read_text(text: str) -> Forest:
+def read_text(text: str) -> NodeTable:
     header, *trees = map(_section, re.split(r"\nTree=\d+\n", text.partition("\nend of trees")[0]))
     # The oldest files have no closing line, but they too list the trees' sizes.
     if "\nend of trees" not in text and "\nfeature importances:" not in text:
@@ -104,7 +104,7 @@ def read_text(text: str) -> Forest:
         slopes = _slopes(trees, leaves, nodes, inputs, len(trees) // n_outputs if averaged else 1)
     objective = header.get("objective", "custom")
     is_classifier = objective.startswith(("binary", "multiclass"))
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=inputs,
         intercept=np.zeros(n_outputs),

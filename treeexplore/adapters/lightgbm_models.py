@@ -21,8 +21,8 @@ from treeexplore.data.table import Table
 from treeexplore.errors import NotAdditiveError
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Inputs
-from treeexplore.model.forest import Forest, Output, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, Output, output_labels
 
 
 class LightGBMAdapter(Adapter):
@@ -41,7 +41,7 @@ class LightGBMAdapter(Adapter):
     def inputs(self, table: Table | None = None) -> Inputs:
         return read_inputs(self._text)
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         forest = read_text(self._text)
         settings = self._booster.params
         if self.model is not self._booster and settings.get("pred_early_stop"):
@@ -98,7 +98,7 @@ class FoldsAdapter(Adapter):
     def inputs(self, table: Table | None = None) -> Inputs:
         return self._folds[0].inputs()
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         raise NotAdditiveError("This CVBooster averages the predictions of several boosters.")
 
     def combination(self, table: Table | None = None) -> Combination:

@@ -22,8 +22,8 @@ from treeexplore.errors import UnsupportedModelError, quietly
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.features import Inputs
 from treeexplore.model.foreign import snapshot
-from treeexplore.model.forest import Forest, Output
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, Output
 from treeexplore.model.steps import Transform
 
 
@@ -79,7 +79,7 @@ class PipelineAdapter(Adapter):
         kept = [f for f in inputs.features if not f.is_optional or table.find(f.name) is not None]
         return replace(inputs, features=tuple(kept))
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         inner, raw = self._final.forest(), self.inputs(table)
         number = {feature.name: i for i, feature in enumerate(raw.features)}
         start = [

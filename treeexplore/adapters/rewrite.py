@@ -22,7 +22,7 @@ from treeexplore.errors import InputError, NotAdditiveError
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.derived import Derived, Mixed
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.forest import Forest
+from treeexplore.model.node_table import NodeTable
 from treeexplore.model.nodes import stack_sets
 from treeexplore.model.steps import Steps, Transform
 
@@ -30,8 +30,8 @@ MAX_SHOWN_LABELS = 1000  # of a feature that goes forward; more make no picture
 
 
 def onto_raw_features(
-    inner: Forest, transform: Transform, origins: list[Origin], raw: Inputs, table: Table | None
-) -> Forest:
+    inner: NodeTable, transform: Transform, origins: list[Origin], raw: Inputs, table: Table | None
+) -> NodeTable:
     """``origins`` has an entry for each feature of ``inner``."""
     binding = Binding.without_table(raw) if table is None else bind(raw, table)
     columns = [
@@ -82,7 +82,7 @@ def _combined(origins: list[Origin]) -> Origin:
 
 
 def _describe(
-    feature: Feature, i: int, origins: list[Origin], inner: Forest, column: Column | None
+    feature: Feature, i: int, origins: list[Origin], inner: NodeTable, column: Column | None
 ) -> tuple[Feature, bool]:
     """The raw feature with its labels, if it has any, and whether it goes forward."""
     own = [(c, origin) for c, origin in enumerate(origins) if i in origin.sources]
@@ -122,7 +122,7 @@ def _template(features: tuple[Feature, ...], binding: Binding, table: Table | No
 
 
 def _column_names(
-    steps: Steps, origins: list[Origin], inner: Forest, binding: Binding
+    steps: Steps, origins: list[Origin], inner: NodeTable, binding: Binding
 ) -> tuple[str, ...]:
     """The steps' own names for the model columns, or else the step and its first sources."""
     assert steps.transform is not None
@@ -146,7 +146,7 @@ def _column_names(
 
 
 class _Rewrite:
-    def __init__(self, inner: Forest, steps: Steps, binding: Binding) -> None:
+    def __init__(self, inner: NodeTable, steps: Steps, binding: Binding) -> None:
         self._inner, self._steps, self._binding = inner, steps, binding
         self._feature = np.append(steps.source, -1).astype(np.int32)[inner.feature]
         self._threshold = np.where(self._feature >= len(binding.features), inner.threshold, np.nan)
@@ -155,7 +155,9 @@ class _Rewrite:
         self._sets = [inner.sets]
         self._irregular: set[int] = set()
 
-    def forest(self, raw: Inputs, goes_forward: list[bool], columns: list[Column | None]) -> Forest:
+    def forest(
+        self, raw: Inputs, goes_forward: list[bool], columns: list[Column | None]
+    ) -> NodeTable:
         inner, labelled, numeric = self._inner, {}, {}
         features = dict(enumerate(raw.features))
         cuts = {i: np.zeros(0) for i in features if goes_forward[i]}

@@ -16,7 +16,7 @@ from treeexplore.data.table import ABSENT, Table
 from treeexplore.data.telling import telling_rows
 from treeexplore.errors import ModelError, quietly
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import FAR, Forest, Output
+from treeexplore.model.node_table import FAR, NodeTable, Output
 
 N_THRESHOLDS = 40  # each is probed from both sides
 N_SPECIAL = 20  # zeros, and as many gaps
@@ -55,7 +55,7 @@ def own_prediction(adapter: Adapter, binding: Binding, rows: object, output: Out
 
 
 @quietly()  # about probes, which the user never passed
-def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table) -> Binding:
+def self_check(adapter: Adapter, forest: NodeTable, binding: Binding, table: Table) -> Binding:
     """The binding comes back refusing gaps in any feature whose gaps were misread, if X has none:
     only a grid could ask for them."""
     rows = checked_rows(binding, table, extremes=forest.derived is not None)
@@ -76,7 +76,7 @@ def self_check(adapter: Adapter, forest: Forest, binding: Binding, table: Table)
 
 class _Sample:
     def __init__(
-        self, adapter: Adapter, forest: Forest, binding: Binding, table: Table, rows: Array
+        self, adapter: Adapter, forest: NodeTable, binding: Binding, table: Table, rows: Array
     ) -> None:
         self._adapter, self._forest, self._binding, self._rows = adapter, forest, binding, rows
         # With gaps divided between the branches, the model itself may reject them.
@@ -197,7 +197,7 @@ class _Sample:
 
 
 def _with_slack(
-    forest: Forest, sums: Array, output: Output, in_float32: bool
+    forest: NodeTable, sums: Array, output: Output, in_float32: bool
 ) -> tuple[Array, Array]:
     """Our (outputs, rows) results, and how far rounding could move each."""
     # Rounding error grows with the terms of a sum, however small the sum itself.

@@ -7,8 +7,8 @@ import numpy as np
 from treeexplore.adapters.sklearn_trees import sklearn_inputs, with_encoded
 from treeexplore.arrays import Array, offsets
 from treeexplore.errors import UnsupportedModelError
-from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, output_labels
 from treeexplore.model.nodes import build_nodes
 
 _LINKS = {
@@ -20,7 +20,7 @@ _LINKS = {
 }
 
 
-def read_hist_gradient_boosting(model: Any) -> Forest:
+def read_hist_gradient_boosting(model: Any) -> NodeTable:
     link = type(model._loss.link).__name__
     if link not in _LINKS:
         raise UnsupportedModelError(f"The link {link} is unknown.")
@@ -51,7 +51,7 @@ def read_hist_gradient_boosting(model: Any) -> Forest:
         category_set=np.where(gather("is_categorical"), first_set + gather("bitset_idx"), -1),
         sets=np.concatenate(bitsets).astype("<u4").view(np.uint8),
     )
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=inputs,
         intercept=np.ravel(model._baseline_prediction).astype(float),

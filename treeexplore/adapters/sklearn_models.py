@@ -17,9 +17,9 @@ from treeexplore.arrays import Array
 from treeexplore.data.table import Table
 from treeexplore.errors import NotAdditiveError
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.forest import Forest, Output, output_labels
+from treeexplore.model.node_table import NodeTable, Output, output_labels
 
-_READERS: dict[str, Callable[[Any], Forest]] = {
+_READERS: dict[str, Callable[[Any], NodeTable]] = {
     f"{family}{task}": reader
     for family, reader in {
         "DecisionTree": sklearn_trees.read_averaged,
@@ -65,7 +65,7 @@ class SklearnAdapter(Adapter):
         features = tuple(Feature(f.name, is_optional=f.is_optional) for f in widest.features)
         return Inputs(features, widest.named, is_strict=widest.is_strict)
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         model, inputs = self.model, self.inputs(table)
         if reader := _reader(model):
             return reader(model)
@@ -124,7 +124,7 @@ def _fitted_members(model: Any) -> list[Any]:
     ]
 
 
-def _reader(model: Any) -> Callable[[Any], Forest] | None:
+def _reader(model: Any) -> Callable[[Any], NodeTable] | None:
     for name, reader in _READERS.items():
         if is_instance(model, "sklearn.tree" if "Decision" in name else "sklearn.ensemble", name):
             return reader

@@ -11,8 +11,8 @@ from treeexplore.arrays import Array, offsets, weighted_blocks
 from treeexplore.data.column import is_gap
 from treeexplore.errors import NotAdditiveError, UnsupportedModelError
 from treeexplore.model.features import Inputs, rounded_input_bound
-from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, output_labels
 from treeexplore.model.nodes import build_nodes, check_size
 from treeexplore.work import in_parallel
 
@@ -41,7 +41,7 @@ def with_encoded(inputs: Inputs, is_categorical: Array, encoder: Any) -> Inputs:
     return replace(inputs, features=tuple(features))
 
 
-def read_averaged(model: Any) -> Forest:
+def read_averaged(model: Any) -> NodeTable:
     """A single tree, a random forest, extra trees or bagging."""
     members = _members(model)
     classes = getattr(model, "classes_", None)
@@ -73,7 +73,7 @@ def read_averaged(model: Any) -> Forest:
     )
 
 
-def read_gradient_boosting(model: Any) -> Forest:
+def read_gradient_boosting(model: Any) -> NodeTable:
     n_outputs, start = model.estimators_.shape[1], model.init_
     link = Link("identity" if not hasattr(model, "classes_") else "softmax")
     if link.name == "softmax" and n_outputs == 1:
@@ -101,7 +101,7 @@ def read_gradient_boosting(model: Any) -> Forest:
     )
 
 
-def read_adaboost_classifier(model: Any) -> Forest:
+def read_adaboost_classifier(model: Any) -> NodeTable:
     if getattr(model, "algorithm", None) == "SAMME.R":
         raise NotAdditiveError('AdaBoost with algorithm="SAMME.R" has no node table; SAMME does.')
     members, k = _members(model), len(model.classes_)
@@ -120,7 +120,7 @@ def read_adaboost_classifier(model: Any) -> Forest:
     )
 
 
-def read_isolation_forest(model: Any) -> Forest:
+def read_isolation_forest(model: Any) -> NodeTable:
     """The raw score is the mean path length, over that of an average row."""
 
     def usual_length(n: Array) -> Array:
@@ -172,7 +172,7 @@ def _forest(
     tree_output: Any = 0,
     intercept: Array | None = None,
     **options: Any,
-) -> Forest:
+) -> NodeTable:
     """``columns`` maps each tree's own feature numbers to the model's."""
     check_size(len(value), value[0].size)
     records = [member.tree_.__getstate__()["nodes"] for member in members]
@@ -212,7 +212,7 @@ def _forest(
         category_set=category_set,
         sets=sets,
     )
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=inputs,
         intercept=np.zeros(len(outputs)) if intercept is None else intercept,

@@ -1,4 +1,4 @@
-"""Weighted means of whole models, as one Forest."""
+"""Weighted means of whole models, as one NodeTable."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 from treeexplore.arrays import Array, offsets
 from treeexplore.errors import NotAdditiveError
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.forest import Forest
+from treeexplore.model.node_table import NodeTable
 from treeexplore.model.nodes import build_nodes, stack_sets
 
 
-def weighted_mean(members: Sequence[Forest], weights: Array, names: Inputs) -> Forest:
+def weighted_mean(members: Sequence[NodeTable], weights: Array, names: Inputs) -> NodeTable:
     if not all(member.link.is_identity for member in members):
         raise NotAdditiveError(
             "This model averages members after each has applied a link of its own, "
@@ -49,7 +49,7 @@ def weighted_mean(members: Sequence[Forest], weights: Array, names: Inputs) -> F
             for name in ("feature", "threshold", "missing_left", "cover", "tree_output")
         },
     )
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=replace(names, features=features),
         intercept=shares @ np.array([member.intercept for member in members]),

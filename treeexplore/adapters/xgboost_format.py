@@ -1,4 +1,4 @@
-"""XGBoost's model document, as JSON or UBJSON decodes it, to a Forest."""
+"""XGBoost's model document, as JSON or UBJSON decodes it, to a NodeTable."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -10,8 +10,8 @@ from treeexplore.adapters.base import plain_inputs
 from treeexplore.arrays import Array, expand, offsets
 from treeexplore.errors import ModelError, NotAdditiveError, UnsupportedModelError
 from treeexplore.model.features import Feature, Inputs, float32_bound
-from treeexplore.model.forest import Forest, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, output_labels
 from treeexplore.model.nodes import build_nodes, check_shape, check_size, pack_sets
 
 Document = dict[str, Any]
@@ -28,7 +28,7 @@ _OBJECTIVES = {
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
 
 
-def read_document(document: Document, *, best_round_only: bool = False) -> Forest:
+def read_document(document: Document, *, best_round_only: bool = False) -> NodeTable:
     learner = document["learner"]
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
@@ -84,7 +84,7 @@ def read_document(document: Document, *, best_round_only: bool = False) -> Fores
         sets=sets,
     )
     is_classifier = objective.startswith(("binary:", "multi:"))
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=inputs,
         intercept=intercept,
@@ -211,7 +211,7 @@ def _categories(
 
 def _intercept(base_score: str, link: str, n_outputs: int) -> Array:
     score = np.array(base_score.strip("[]").split(","), dtype=np.float32)
-    with np.errstate(all="ignore"):  # Forest refuses an intercept that is not finite
+    with np.errstate(all="ignore"):  # NodeTable refuses an intercept that is not finite
         if link == "sigmoid":  # in float32, as XGBoost does: a float64 logit drifts near 1
             score = -np.log(1 / score.clip(np.float32(1e-6), 1 - np.float32(1e-6)) - 1)
         elif link == "exp":

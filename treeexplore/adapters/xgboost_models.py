@@ -20,8 +20,8 @@ from treeexplore.arrays import Array
 from treeexplore.data.table import Table
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Inputs, float32_bound
-from treeexplore.model.forest import Forest, Output, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable, Output, output_labels
 
 # The dtypes of integer labels, by the number that XGBoost stores; it insists on the same width.
 _LABEL_DTYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], start=9))
@@ -59,7 +59,7 @@ class XGBoostAdapter(Adapter):
     def inputs(self, table: Table | None = None) -> Inputs:
         return self._with_sentinel(read_inputs(self._document))
 
-    def forest(self, table: Table | None = None) -> Forest:
+    def forest(self, table: Table | None = None) -> NodeTable:
         # After early stopping the wrapper predicts with the best round, and a Booster with all.
         forest = read_document(self._document, best_round_only=self._is_wrapper)
         outputs = forest.outputs

@@ -21,6 +21,7 @@ from treeexplore.compute.grids import GridAxis, GridSpec, check_result_size, cho
 from treeexplore.compute.moments import Moments
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.compute.sources import make_part
+from treeexplore.data.column import is_number
 from treeexplore.data.groups import Groups
 from treeexplore.data.profile import Profile
 from treeexplore.engine import Axis
@@ -33,7 +34,7 @@ from treeexplore.errors import (
     suggestion,
 )
 from treeexplore.model.binding import Binding, bind
-from treeexplore.model.forest import Forest, Output, check_output
+from treeexplore.model.node_table import NodeTable, Output, check_output
 from treeexplore.stored import format_1, format_2
 from treeexplore.stored.contents import Contents, Totals, code_binding, every_step, step_column
 
@@ -82,10 +83,10 @@ class Accumulator:
     ) -> None:
         check_output(output)
         check_choice("missing", missing, ("model", "weighted"))
-        if not (offset is None or np.isscalar(offset)):
+        if not (offset is None or isinstance(offset, str) or is_number(offset)):
             raise InputError("offset must be a number or a column's name. Pass an array to add().")
         opened = open_model(model, allow_pickle=allow_pickle)
-        forest = opened if isinstance(opened, Forest) else opened.forest()
+        forest = opened if isinstance(opened, NodeTable) else opened.forest()
         if forest.slopes or forest.mixed or (forest.derived and forest.derived.guessed):
             raise NotAdditiveError(
                 "An Accumulator keeps only counts, which cannot give the curves of a model with "
@@ -106,7 +107,7 @@ class Accumulator:
             advice = 'the summaries, or use output="raw", which needs no grid'
             check_result_size(size * len(forest.outputs), advice)
         self._open(Contents(forest, binding, kept, output, offset, steps, {}, None))
-        self._unchecked = None if isinstance(opened, Forest) else opened.frozen()
+        self._unchecked = None if isinstance(opened, NodeTable) else opened.frozen()
 
     @property
     def output(self) -> Output:

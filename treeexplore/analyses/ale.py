@@ -24,7 +24,7 @@ from treeexplore.data.column import Column
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.errors import InputError
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 from treeexplore.plot.figures import draw
 
 DEFAULT_EDGES = 32

@@ -23,7 +23,7 @@ from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, TreeExploreError
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 from treeexplore.plot.figures import draw, draw_grid
 
 

@@ -29,7 +29,7 @@ from treeexplore.data.groups import Bands, Groups
 from treeexplore.data.slices import Where, slice_mask
 from treeexplore.data.wording import all_of, describe_band
 from treeexplore.engine import Summary
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 
 def dependences(

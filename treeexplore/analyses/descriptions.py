@@ -12,7 +12,7 @@ from treeexplore.compute.moments import Moments
 from treeexplore.data.column import is_number
 from treeexplore.data.slices import Where
 from treeexplore.engine import Summary
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 
 def describe_result(

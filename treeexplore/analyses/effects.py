@@ -12,7 +12,7 @@ from treeexplore.compute.evaluator import Request
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 if TYPE_CHECKING:
     from treeexplore.analyses.study import Study

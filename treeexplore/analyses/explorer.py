@@ -25,7 +25,8 @@ from treeexplore.compute.grids import GridSpec
 from treeexplore.compute.opening import open_source
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.forest import Forest
+from treeexplore.model.node_table import Output
 from treeexplore.plot.figures import draw_grid
 
 
@@ -119,7 +120,8 @@ class Explorer:
     @property
     def forest(self) -> Forest | None:
         """The node table, if the model has one."""
-        return self._study.evaluator.forest
+        table = self._study.evaluator.forest
+        return None if table is None else Forest(table)
 
     def __repr__(self) -> str:
         why = f": {self.reason}" if self.reason else ""

@@ -36,7 +36,7 @@ from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError
-from treeexplore.model.forest import Output, check_output
+from treeexplore.model.node_table import Output, check_output
 
 COLUMNS = ["effect", "interaction", "loss_increase"]
 N_SAMPLES = 8

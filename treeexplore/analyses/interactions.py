@@ -24,7 +24,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.engine import Summary
 from treeexplore.errors import LimitError
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 
 MAX_FEATURES = 4000
 BATCH_LEAF_STATES = 6_000_000  # each batch counts again for the single features
@@ -70,7 +70,7 @@ def interactions(study: Study, features: Sequence[int], where: Where = None) -> 
     return frame.sort_values("h_unnormalized", ascending=False, kind="stable", ignore_index=True)
 
 
-def _shared_leaves(forest: Forest, features: Sequence[int]) -> Array:
+def _shared_leaves(forest: NodeTable, features: Sequence[int]) -> Array:
     """(features, features) the number of leaves whose path splits on both."""
     n = len(features)
     place = np.full(len(forest.features) + len(forest.mixed) + 1, -1)

@@ -16,7 +16,7 @@ from treeexplore.data.column import objects
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.errors import LimitError
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 MAX_NAIVE_PREDICTIONS = 1e9
 ROUNDING = 1e-12  # a step this small beside the values around it is the noise of a sum

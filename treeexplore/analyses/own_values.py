@@ -20,7 +20,7 @@ from treeexplore.compute.sources import Source
 from treeexplore.data.column import Column
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
-from treeexplore.model.forest import FAR
+from treeexplore.model.node_table import FAR
 
 MAX_DISTINCT = 1 << 16  # kept of a feature whose steps are unknown
 

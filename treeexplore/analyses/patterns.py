@@ -27,7 +27,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.data.wording import describe
 from treeexplore.errors import InputError, check_choice
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 Score = str | Callable[[Dependence, Dependence], float]
 

@@ -19,7 +19,7 @@ from treeexplore.data.slices import Where
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError, InputTypeError, import_extra
 from treeexplore.model.binding import stored_spelling
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 OFFSET_ARGUMENTS = ("base_margin", "init_score", "baseline")  # XGBoost, LightGBM, CatBoost
 

@@ -15,7 +15,7 @@ from treeexplore.compute.grids import GridAxis, GridSpec, given_values, shared_a
 from treeexplore.data.groups import Groups
 from treeexplore.data.slices import Where
 from treeexplore.errors import InputError, suggestion
-from treeexplore.model.forest import Output, check_output
+from treeexplore.model.node_table import Output, check_output
 
 
 def shared_order(studies: Iterable[Study]) -> list[Hashable]:

@@ -27,7 +27,7 @@ from treeexplore.data.profile import Profile
 from treeexplore.data.slices import Where
 from treeexplore.engine import Summary
 from treeexplore.errors import LimitError
-from treeexplore.model.forest import Output, check_output
+from treeexplore.model.node_table import Output, check_output
 
 MAX_GROUPS = 1 << 22
 

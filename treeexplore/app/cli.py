@@ -16,7 +16,7 @@ from treeexplore.errors import InputError, TreeExploreError
 
 if TYPE_CHECKING:
     from treeexplore.app.inputs import Files
-    from treeexplore.model.forest import Output
+    from treeexplore.model.node_table import Output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -17,12 +17,12 @@ from treeexplore.app.data_files import is_parquet, read_table
 from treeexplore.app.date_forms import settle_date_forms
 from treeexplore.errors import InputError, NotAdditiveError, suggestion
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.forest import Forest
+from treeexplore.model.node_table import NodeTable
 
 
 @dataclass(frozen=True)
 class Loaded:
-    models: dict[Hashable, Forest | Adapter]  # by their files' names
+    models: dict[Hashable, NodeTable | Adapter]  # by their files' names
     table: pd.DataFrame
     notation: Notation
     options: dict[str, Any]  # for the Explorer
@@ -55,7 +55,7 @@ class Files:
     def load(self) -> Loaded:
         paths = [self.model, *self.compare]
         names = [Path(path).name for path in paths]
-        models: dict[Hashable, Forest | Adapter] = {
+        models: dict[Hashable, NodeTable | Adapter] = {
             name: open_model(path, allow_pickle=self.allow_pickle)
             for name, path in zip(
                 names if len(set(names)) == len(names) else paths, paths, strict=True
@@ -94,9 +94,9 @@ def listed(text: str) -> list[str]:
     return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [""]
 
 
-def _inputs(model: Forest | Adapter, *, with_labels: bool) -> Inputs:
+def _inputs(model: NodeTable | Adapter, *, with_labels: bool) -> Inputs:
     """The node table is built here only if it alone can say which labels an encoder knows."""
-    if isinstance(model, Forest):
+    if isinstance(model, NodeTable):
         return model.inputs
     encodes = any(
         hasattr(part, "steps") or getattr(part, "is_categorical_", None) is not None

@@ -19,7 +19,7 @@ from treeexplore.data.column import Column
 from treeexplore.engine import Summary
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 Combine = Callable[[Sequence[Array]], Array]
 PIECE_VALUES = 1 << 16  # combined at a time, so that the temporaries stay in cache

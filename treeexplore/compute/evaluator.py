@@ -21,7 +21,7 @@ from treeexplore.data.table import Table
 from treeexplore.engine import BLOCK_VALUES, CodedRows, Summary, release_scratch
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 from treeexplore.model.shape import KnownSteps
 
 Result = TypeVar("Result")
@@ -43,7 +43,7 @@ class Part:
     target: Array | None = None  # (rows,) numbers or labels, or (rows, outputs)
     is_transient: bool = False  # it serves one request, so nothing is worth preparing for more
     number: int = 0  # among the partitions
-    codes: WeakKeyDictionary[Forest, CodedRows] = field(default_factory=WeakKeyDictionary)
+    codes: WeakKeyDictionary[NodeTable, CodedRows] = field(default_factory=WeakKeyDictionary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Part, (self.table, self.weights, self.offset, self.target)
@@ -132,7 +132,7 @@ class Evaluator(ABC):
     binding: Binding
     outputs: tuple[Hashable, ...]
     is_classifier: bool
-    forest: Forest | None = None
+    forest: NodeTable | None = None
     model_name: str = ""
     has_raw: bool = True  # whether there is one additive score
     reason: str = ""  # why the method is naive

@@ -15,8 +15,8 @@ from treeexplore.data.column import Column
 from treeexplore.engine import BLOCK_VALUES, Summary
 from treeexplore.errors import InputError, ModelError, TreeExploreError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Output, output_labels
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import Output, output_labels
 
 BATCH_ROWS = 1 << 16  # a call of predict: large enough to be quick, small enough to interrupt
 

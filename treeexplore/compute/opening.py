@@ -30,7 +30,7 @@ from treeexplore.errors import (
 )
 from treeexplore.model.binding import Binding, bind
 from treeexplore.model.foreign import calling_out
-from treeexplore.model.forest import Forest, output_labels
+from treeexplore.model.node_table import NodeTable, output_labels
 
 
 def open_source(
@@ -69,7 +69,7 @@ def open_source(
 
 
 def make_evaluator(
-    opened: Forest | Adapter,
+    opened: NodeTable | Adapter,
     part: Part,
     missing: str = "model",
     check: bool = True,
@@ -78,7 +78,7 @@ def make_evaluator(
 ) -> Evaluator:
     """On the engine if the model can be read, and otherwise through its own predict."""
     check_not_empty(part)
-    if isinstance(opened, Forest):
+    if isinstance(opened, NodeTable):
         return _on_forest(opened, part, missing, None)
     try:
         return _on_engine(opened, part, missing, check)
@@ -113,7 +113,7 @@ def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> Short
 
 
 def _on_forest(
-    forest: Forest, part: Part, missing: str, checked_against: Adapter | None
+    forest: NodeTable, part: Part, missing: str, checked_against: Adapter | None
 ) -> Shortcircuit | Layered:
     kind: type[Shortcircuit | Sloped | Recoding] = Shortcircuit
     if forest.slopes is not None:

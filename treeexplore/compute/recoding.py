@@ -21,7 +21,7 @@ from treeexplore.compute.shortcircuit import Shortcircuit, on_asked_points
 from treeexplore.data.column import Column
 from treeexplore.engine import CodedRows, Summary, Workspace
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 
 STACKED_ROWS = 1 << 16  # rows times points that go through the steps and the trees at a time
 TRIAL_ROWS = 2048
@@ -37,9 +37,9 @@ class _Division(NamedTuple):
 
 
 class Recoding(Layered):
-    forest: Forest
+    forest: NodeTable
 
-    def __init__(self, forest: Forest, binding: Binding) -> None:
+    def __init__(self, forest: NodeTable, binding: Binding) -> None:
         self.forest, self.binding, self._plain = forest, binding, Shortcircuit(forest, binding)
         self.outputs, self.is_classifier = forest.outputs, forest.is_classifier
         self._divisions: dict[bytes, _Division] = {}

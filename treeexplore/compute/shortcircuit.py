@@ -24,7 +24,7 @@ from treeexplore.data.column import Column
 from treeexplore.engine import Axis, CodedRows, CountPlan, Route, Summary, Workspace
 from treeexplore.errors import LimitError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 
 MAX_ROW_VALUES = 1 << 22
 
@@ -32,9 +32,9 @@ MAX_ROW_VALUES = 1 << 22
 class Shortcircuit(TreeEvaluator):
     """One sum of constant leaves, then a link."""
 
-    forest: Forest
+    forest: NodeTable
 
-    def __init__(self, forest: Forest, binding: Binding) -> None:
+    def __init__(self, forest: NodeTable, binding: Binding) -> None:
         self.forest, self.binding = forest, binding
         self.outputs, self.is_classifier = forest.outputs, forest.is_classifier
         self._last_plan: tuple[Any, CountPlan] | None = None

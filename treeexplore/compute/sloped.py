@@ -23,14 +23,14 @@ from treeexplore.data.table import Table
 from treeexplore.engine import CodedRows, Summary
 from treeexplore.errors import InputError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 from treeexplore.model.widening import widened
 
 
 class Sloped(Layered):
-    forest: Forest
+    forest: NodeTable
 
-    def __init__(self, forest: Forest, binding: Binding) -> None:
+    def __init__(self, forest: NodeTable, binding: Binding) -> None:
         if binding.divides_missing:
             raise InputError('missing="weighted" cannot give a linear leaf the number it lacks.')
         assert forest.slopes is not None

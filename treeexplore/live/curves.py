@@ -21,7 +21,7 @@ from treeexplore.live.histograms import Histogram
 from treeexplore.live.jobs import Cache, Job
 from treeexplore.live.models import Model
 from treeexplore.live.selection import Selection, Slicer
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 ROW_CURVES_SHARE = 1 / 4  # of the model's budget
 CUBES_SHARE = 1 / 2

@@ -18,7 +18,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.live.jobs import Cache, Job
 from treeexplore.live.models import Model
 from treeexplore.live.selection import Selection, Slicer
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 SAMPLE_ROWS = 1000
 SAMPLE_SHARE = 1 / 12  # of the model's budget

@@ -20,7 +20,7 @@ from treeexplore.live.jobs import Job
 from treeexplore.live.models import Model
 from treeexplore.live.selection import EVERYTHING, Selection
 from treeexplore.live.session import Session
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 EFFECTS_SHARE = 1 / 8  # of the model's budget
 

@@ -9,7 +9,7 @@ from treeexplore.arrays import Array
 from treeexplore.compute.evaluator import Part, Request
 from treeexplore.compute.grids import GridAxis
 from treeexplore.live.features import Features
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 
 class Model:

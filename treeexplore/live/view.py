@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from treeexplore.live.selection import EVERYTHING, Selection
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 Method = Literal["dependence", "ale", "observed"]
 

@@ -7,7 +7,7 @@ from treeexplore.model.binding import Binding
 
 
 class KnownSteps(Protocol):
-    """A ``Forest``, or several together."""
+    """A ``NodeTable``, or several together."""
 
     def step_cuts(self, binding: Binding, feature: int) -> Array | None: ...
 

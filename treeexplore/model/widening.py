@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from treeexplore.arrays import Array, offsets
-from treeexplore.model.forest import Forest
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable
 from treeexplore.model.nodes import build_nodes, check_size
 
 
-def widened(forest: Forest, gappy: Array) -> Forest:
+def widened(forest: NodeTable, gappy: Array) -> NodeTable:
     """Each output becomes several: the leaves' constant, and then each slope.
 
     ``gappy`` are the slopes whose columns have gaps. A leaf that reads one becomes a split on
@@ -66,7 +66,7 @@ def widened(forest: Forest, gappy: Array) -> Forest:
             category_set=own(derived.category_set, -1),
         )
     n_outputs = width * len(forest.outputs)
-    return Forest(
+    return NodeTable(
         **nodes.node_arrays(),
         inputs=forest.inputs,
         intercept=np.zeros(n_outputs),

@@ -8,7 +8,7 @@ from treeexplore.arrays import Array
 from treeexplore.data.column import Column, ColumnType
 from treeexplore.engine import Summary
 from treeexplore.model.binding import Binding, Labels
-from treeexplore.model.forest import Forest, Output
+from treeexplore.model.node_table import NodeTable, Output
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Totals:
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    forest: Forest
+    forest: NodeTable
     binding: Binding  # to the first batch
     summaries: tuple[Summary, ...]
     output: Output
@@ -48,7 +48,7 @@ class Contents:
     totals: Totals | None
 
 
-def step_column(forest: Forest, feature: int, points: Array) -> Column:
+def step_column(forest: NodeTable, feature: int, points: Array) -> Column:
     """Numbers or codes, for a binding that reads codes."""
     own = forest.features[feature]
     if own.labels is not None and forest.coder.is_derived(feature):  # the steps need the labels
@@ -57,7 +57,7 @@ def step_column(forest: Forest, feature: int, points: Array) -> Column:
     return Column(ColumnType(own.name, "number"), points)
 
 
-def every_step(forest: Forest, binding: Binding, features: set[int]) -> dict[int, Array]:
+def every_step(forest: NodeTable, binding: Binding, features: set[int]) -> dict[int, Array]:
     """A link acts on each row's total, so counts cannot give the response. But the model has only
     so many steps, and sums on all of them serve any grid. Format 1 did not store the steps, so
     for its forests this must go on finding the same ones, in the same order."""
@@ -87,7 +87,7 @@ def every_step(forest: Forest, binding: Binding, features: set[int]) -> dict[int
     }
 
 
-def code_binding(forest: Forest, binding: Binding) -> Binding:
+def code_binding(forest: NodeTable, binding: Binding) -> Binding:
     """Reads grid points as plain numbers and codes, whatever the tables were like."""
     plain = Binding.without_table(forest.inputs)
     return replace(plain, as_codes=True, divides_missing=binding.divides_missing)

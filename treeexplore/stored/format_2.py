@@ -20,8 +20,8 @@ from treeexplore.errors import InputError, import_extra
 from treeexplore.model.binding import Binding
 from treeexplore.model.derived import Derived
 from treeexplore.model.features import Feature, Inputs
-from treeexplore.model.forest import Forest
 from treeexplore.model.links import Link
+from treeexplore.model.node_table import NodeTable
 from treeexplore.model.steps import Steps, Transform
 from treeexplore.stored.contents import Contents, Totals
 
@@ -89,7 +89,7 @@ def read(state: State) -> Contents:
     try:
         forest, binding, totals = state["forest"], state["binding"], state["totals"]
         return Contents(
-            forest=Forest(
+            forest=NodeTable(
                 **_keys(forest, FOREST),
                 link=Link(**_keys(forest["link"], LINK)),
                 inputs=_read_inputs(forest["inputs"]),

@@ -11,7 +11,7 @@ from treeexplore.data.column_type import ColumnType
 from treeexplore.data.table import Table
 from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature
-from treeexplore.model.forest import Forest
+from treeexplore.model.node_table import NodeTable
 from treeexplore.model.steps import Numbers, joined
 
 COMPUTED_TOGETHER = 16  # derived columns, in one run of a pipeline's steps
@@ -22,7 +22,7 @@ class SplitColumns:
     """A split stays with its raw feature wherever it can be said in that feature's values. A
     ratio, a principal component or the hour of a date cannot, and gets a column of its own."""
 
-    def __init__(self, forest: Forest, binding: Binding, table: Table | None) -> None:
+    def __init__(self, forest: NodeTable, binding: Binding, table: Table | None) -> None:
         self._forest, self._binding, self._table = forest, binding, table
         self.n_raw = len(binding.features)
         self.feature, self.threshold = forest.feature, forest.threshold  # (nodes,) each

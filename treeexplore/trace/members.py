@@ -18,8 +18,8 @@ from treeexplore.compute.sources import LocalSource, Source
 from treeexplore.data.table import Table
 from treeexplore.errors import InputError, NotAdditiveError
 from treeexplore.model.binding import Binding
-from treeexplore.model.forest import Forest
 from treeexplore.model.gain import node_means
+from treeexplore.model.node_table import NodeTable
 from treeexplore.trace.columns import SplitColumns
 
 
@@ -119,8 +119,8 @@ def importance_order(members: list[Member]) -> list[Hashable]:
     return shared_order(studies)
 
 
-def _forests(opened: Forest | Adapter) -> dict[Hashable, Forest]:
-    if isinstance(opened, Forest):
+def _forests(opened: NodeTable | Adapter) -> dict[Hashable, NodeTable]:
+    if isinstance(opened, NodeTable):
         return {0: opened}
     try:
         return {0: opened.forest()}

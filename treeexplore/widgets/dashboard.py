@@ -18,7 +18,7 @@ from treeexplore.live.fit import Fit
 from treeexplore.live.selection import Selection
 from treeexplore.live.session import N_FOCUSED, Session
 from treeexplore.live.view import View
-from treeexplore.model.forest import Output, check_output
+from treeexplore.model.node_table import Output, check_output
 from treeexplore.widgets import base
 from treeexplore.widgets.focus import FocusPanel
 from treeexplore.widgets.importance import ImportancePanel

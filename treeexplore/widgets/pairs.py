@@ -18,7 +18,7 @@ from treeexplore.data.groups import Groups
 from treeexplore.live.jobs import Job
 from treeexplore.live.session import Session
 from treeexplore.live.view import View
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 from treeexplore.widgets.screen import Screen, TabPanel
 
 # Counting gives every step at no extra cost. Row by row, each cell costs a score for every row.

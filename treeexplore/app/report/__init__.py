@@ -22,7 +22,7 @@ from treeexplore.app.report.privacy import LEAST_ROWS
 from treeexplore.app.report.sums import effective_rows
 from treeexplore.data.column import is_number
 from treeexplore.errors import InputError
-from treeexplore.model.forest import Output, check_output
+from treeexplore.model.node_table import Output, check_output
 
 _TOO_FEW = (
     f"The report is empty: the table has under {LEAST_ROWS} rows, or so few hold nearly all its "

@@ -21,7 +21,7 @@ from treeexplore.app.report.privacy import LEAST_ROWS
 from treeexplore.arrays import Array
 from treeexplore.charts.curves import Curves, Line
 from treeexplore.charts.wire import pack
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 from treeexplore.scripts import packed
 from treeexplore.trace.members import Member, members_of
 from treeexplore.trace.static import static_state

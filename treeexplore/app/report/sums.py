@@ -19,7 +19,7 @@ from treeexplore.compute.evaluator import Evaluator, Part, Request, group_totals
 from treeexplore.compute.moments import Moments
 from treeexplore.compute.sources import Source
 from treeexplore.data.groups import Bands, Groups
-from treeexplore.model.forest import Output
+from treeexplore.model.node_table import Output
 
 Rulers = Mapping[Hashable, Ruler]  # by the feature's name
 
