@@ -19,7 +19,7 @@ from treeexplore.model.binding import Binding
 from treeexplore.model.node_table import FAR, NodeTable, Output
 
 N_THRESHOLDS = 40  # each is probed from both sides
-N_SPECIAL = 20  # zeros, and as many gaps
+N_SPECIAL = 20  # paths on which zeros and gaps are tried
 N_PATH_TREES = 16
 
 
@@ -114,8 +114,8 @@ class _Sample:
             row = i % leaves.shape[1]
             path = [split for split, _ in forest.path(leaves[i % len(chosen), row])]
             path = [split for split in path if forest.feature[split] < len(binding.features)]
-            if path:
-                split = path[rng.integers(len(path))]
+            # A gap matters wherever its feature is tested, so a few of each path's are tried.
+            for split in rng.permutation(path)[: 1 if i < N_THRESHOLDS else 3]:
                 values = self._values_for(split, is_special=i >= N_THRESHOLDS)
                 edits += [Edit(row, int(forest.feature[split]), value) for value in values]
         return edits
