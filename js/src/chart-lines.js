@@ -111,12 +111,11 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   function vertices(values) {
     /** @type {Span[]} */
     const found = [];
+    const near = (/** @type {number} */ at) => clamp(x(at), -9, width + 9);
     for (let cell = first; cell <= last; cell++) {
       const level = y(values[ruler.cells[cell]]);
       if (ruler.kind === "points") found.push([x(ruler.starts[cell]), level]);
-      else
-        for (const end of [ruler.starts, ruler.ends])
-          found.push([clamp(x(end[cell]), -9, width + 9), level]);
+      else found.push([near(ruler.starts[cell]), level], [near(ruler.ends[cell]), level]);
     }
     return found;
   }
@@ -124,9 +123,10 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   /** @param {Span[]} points */
   function pathOf(points) {
     const path = new Path2D();
-    points.forEach(([px, py], i) =>
-      path[Number.isFinite(points[i - 1]?.[1]) ? "lineTo" : "moveTo"](px, py),
-    );
+    for (let i = 0; i < points.length; i++) {
+      if (i && Number.isFinite(points[i - 1][1])) path.lineTo(points[i][0], points[i][1]);
+      else path.moveTo(points[i][0], points[i][1]);
+    }
     return path;
   }
 
@@ -142,22 +142,25 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   /** @param {Line} line */
   function drawLine(line) {
     const [points, rows] = [vertices(line.values), rowsOf(line, chart, ruler)];
-    const path = pathOf(points);
+    const places = points.map((point) => point[0]);
     context.strokeStyle = colourOf(line, ruler, theme);
     context.lineWidth = strokeOf(line);
     context.setLineDash(line.dashed ? [5, 3] : []);
-    context.save();
-    if (rows) {
-      context.globalAlpha = FADED;
-      context.stroke(path);
+    // Stroking is most of a repaint, so each run of bars strokes only its own part of the line.
+    for (let start = 0, end = 1; start < nBins; start = end++) {
+      while (end < nBins && (rows?.[end] === 0) === (rows?.[start] === 0)) end++;
+      const [from, to] = [start ? edgeAt(start) : left, end < nBins ? edgeAt(end) : right];
+      if (from === to) continue;
+      const entry = countBelow(places, from - strokeOf(line)) - 1;
+      const exit = countBelow(places, to + strokeOf(line));
+      context.save();
       context.beginPath();
-      for (let i = 0; i < nBins; i++)
-        if (rows[i]) context.rect(edgeAt(i), 0, edgeAt(i + 1) - edgeAt(i), height);
+      context.rect(Math.round(from), 0, Math.round(to) - Math.round(from), height);
       context.clip();
+      context.globalAlpha = rows?.[start] === 0 ? FADED : 1;
+      context.stroke(pathOf(points.slice(Math.max(entry, 0), exit + 1)));
+      context.restore();
     }
-    context.globalAlpha = 1;
-    context.stroke(path);
-    context.restore();
     return points;
   }
 
@@ -202,7 +205,7 @@ export function paintLines({ canvas, width, size, fit, theme }, chart, ruler, sp
   context.rect(left, 0, right - left, base);
   context.clip();
   lines.forEach(drawBehind);
-  Object.assign(context, { globalAlpha: 1, lineJoin: "round" });
+  Object.assign(context, { globalAlpha: 1, lineJoin: "bevel" });
   const stroked = lines.map(drawLine);
   context.restore();
   lines.forEach(drawDots);
