@@ -345,10 +345,14 @@ def test_any_other_object_takes_the_naive_path_and_says_why():
     automl = AutoML(max_iter=2, estimator_list=["lgbm"], verbose=0, n_jobs=1)
     automl.fit(NUMBERS, Y, task="regression")
     mixed = ensemble.VotingRegressor([("a", DecisionTreeRegressor()), ("b", LinearRegression())])
-    for model in (automl, mixed.fit(NUMBERS, Y)):
+    reasons = {
+        automl: "AutoML has a predict that we cannot see into",
+        mixed.fit(NUMBERS, Y): "not a model whose trees we can read",
+    }
+    for model, reason in reasons.items():
         explorer = te.Explorer(model, NUMBERS)
         result = explorer.dependence("age", grid=3)
         assert explorer.method == "naive"
         assert_exact(result.values, brute_force(partial(response_of, model), NUMBERS, result))
-        with pytest.raises(te.NotAdditiveError, match="not a model whose trees we can read"):
+        with pytest.raises(te.NotAdditiveError, match=reason):
             te.read_model(model)

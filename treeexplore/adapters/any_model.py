@@ -1,6 +1,7 @@
 """Any object with a predict of its own. It takes the naive path."""
 
 from collections.abc import Callable, Sequence
+from inspect import getattr_static
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class AnyModelAdapter(Adapter):
         self._classes = classes if classes is not None and len(classes) else None
         # AutoML objects have both methods whatever their task, and no classes in a regression.
         self._is_classifier = hasattr(model, "predict_proba") and (
-            self._classes is not None or "classes_" not in dir(model)
+            self._classes is not None or getattr_static(model, "classes_", False) is False
         )
         if self._classes is not None and not self._is_classifier:
             raise UnsupportedModelError(
