@@ -37,7 +37,8 @@ def kernel():
             )
             assert dashboard._session.is_exact
         shown = dashboard.curves["x0"]
-        agree(shown.values, dashboard.explorer.dependence("x0", where=dashboard.where).values, 1e-9)
+        _, exact = timed(lambda d=dashboard: d.explorer.dependence("x0", where=d.where))
+        agree(shown.values, exact.values, 1e-9)
         dashboard.close()
         predict, _ = timed(lambda m=model, X=X: m.predict(X), 3)
         report_ratio(
@@ -73,8 +74,10 @@ def _bands(model, X, predict):
         dashboard.where = {"x29": (0, None)}
         settled(dashboard)
 
-    opening, dashboard = timed(lambda: settled(te.explore(model, X)))
-    for name, seconds in [("opening", opening), ("a new slice", timed(slice_on_a_new_column)[0])]:
+    opening, dashboard = timed(lambda: te.explore(model, X))
+    report("  opening, with the default features", f"{opening:.3g} s")
+    for name, wait in [("opening", lambda: settled(dashboard)), ("a slice", slice_on_a_new_column)]:
+        seconds = timed(wait)[0]
         detail = f"{seconds:.3g} s; one predict {predict:.3g} s"
         report(f"every band within 1%, after {name}", detail, seconds / predict, 1, at_most=True)
     dashboard.close()
@@ -156,7 +159,7 @@ def browser():
         page.locator(".treeexplore-overview input").fill("none")  # which leaves the twelve curves
         page.locator(".treeexplore-overview canvas").first.wait_for(state="detached")
         # All twelve in view, as the baseline's are.
-        page.add_style_tag(content=".treeexplore-focus {height: 90% !important}")
+        page.add_style_tag(content=".treeexplore-focus {max-height: none !important}")
         overlay = page.locator(".treeexplore-brush .overlay").nth(1)
         ours = _drag_latency(page, overlay, ".treeexplore-focus canvas", "data-painted")
         harness.kernel(page, "stage.children = [brushing.twelve_figures(dashboard)]")

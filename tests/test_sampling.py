@@ -158,7 +158,7 @@ def test_stages_narrow_and_stop_short_of_most_rows(table):
     model, _, _ = fitted("plain", *table)
     stages = list(sampling.narrowing(*prepared(model, table[0]), Groups()))
     widths = [stage.errors[0].max() for stage in stages]
-    assert len(stages) == 5
+    assert len(stages) > 1
     assert widths == sorted(widths, reverse=True)
     assert stages[0].n_sampled[0] < 1200 < stages[-1].n_sampled[0] < N_ROWS / 2
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeexplore.arrays import Array, frozen
+from treeexplore.arrays import Array, count_below, frozen
 from treeexplore.data.column import Column, ColumnType, is_gap, is_number, objects, read_column
 from treeexplore.data.profile import Profile, spread_positions
 from treeexplore.errors import InputError, InputTypeError, LimitError, suggestion
@@ -91,7 +91,7 @@ class GridAxis:
             ]
         elif self.staircase is not None:
             places, _, highs = self.staircase
-            cell = places[np.searchsorted(highs[:-1], column.values)]
+            cell = places[count_below(highs[:-1], column.values)]
         else:
             order = np.argsort(self.column.values)[: max(1, int((~gaps).sum()))]
             cell = order[np.searchsorted(self.column.values[order[1:]], column.values, "right")]

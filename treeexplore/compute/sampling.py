@@ -26,6 +26,9 @@ FIRST_DRAWS = 1000  # of each group
 MOST = 0.5  # of the rows: a larger sample saves too little to give up exactness for
 MARGIN = 1.1  # on the draws that should be enough, so that one more stage is the last
 PROBED_ROWS = 100_000
+GOALS = (0.01, 0.003)  # of the curves' range: good enough to read, and then about a pixel
+MOST_NARROWED = 1 / 8  # of the rows, since the exact pass that follows starts afresh
+GROWTH = 8  # at most, from one stage to the next
 
 
 class Estimate(NamedTuple):
@@ -56,12 +59,21 @@ def tally_within(
 def narrowing(
     source: Source, request: Request, groups: Groups, seed: Any = 0
 ) -> Iterator[Estimate]:
-    """Estimates from a sample that doubles, until it would be most of the rows. Each stage scores
-    only its new rows."""
+    """Estimates from a growing sample, for a picture. Each stage scores only its new rows, and
+    goes no further than the next of ``GOALS``. It ends when exact curves are worth waiting for."""
     sample, wanted = _Sample(source, request, groups, seed), np.full(len(groups), FIRST_DRAWS * 1.0)
     while sample.saves_work(wanted):
-        yield sample.grow_to(wanted)
-        wanted *= 2
+        yield (estimate := sample.grow_to(wanted))
+        means = [m.mean.reshape(*m.mean.shape[:2], -1) for m in estimate.tally.summaries]
+        span = np.ptp(np.concatenate(means, axis=-1), axis=-1).max()
+        needed = GROWTH * wanted  # curves that look flat give nothing to aim for
+        for goal in GOALS if span > 0 else ():
+            if ((needed := sample.draws_for(goal * span)) > sample.n_draws).any():
+                break
+        most = MOST_NARROWED * estimate.tally.n_rows
+        if ((needed <= sample.n_draws) | (wanted >= most)).all():
+            return
+        wanted = np.clip(np.minimum(MARGIN * needed, most), MARGIN * wanted, GROWTH * wanted)
 
 
 class _Sample:

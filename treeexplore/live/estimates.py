@@ -23,9 +23,6 @@ from treeexplore.model.node_table import Output
 SAMPLE_ROWS = 1000
 SAMPLE_SHARE = 1 / 12  # of the model's budget
 QUICK_ROWS = 30_000  # a slice this small is computed at once; on the naive path, none is
-# The exact pass starts afresh, so narrowing stops when either of these is reached.
-NARROW_ENOUGH = 0.003  # of the curves' range: about a pixel
-MOST_SAMPLED = 1 / 8  # of the slice
 
 
 class Estimate(NamedTuple):
@@ -116,12 +113,8 @@ class Estimates:
             Estimate(moments.mean[0].copy(), error[0], n_sampled)
             for moments, error in zip(stage.tally.summaries, stage.errors, strict=True)
         ]
-        widest = max(estimate.error.max() for estimate in found)
-        if np.isfinite(widest):
+        if all(np.isfinite(estimate.error).all() for estimate in found):
             run.latest = dict(zip(run.features, found, strict=True))
-        span = np.ptp(np.concatenate([estimate.values for estimate in found], axis=1), axis=1).max()
-        is_most = n_sampled >= MOST_SAMPLED * self._slicer.n_rows(run.selection)
-        run.is_done = is_most or widest <= NARROW_ENOUGH * span
         return [None]
 
     def _draw_sample(self, size: int) -> tuple[Array, Part]:
