@@ -256,9 +256,10 @@ class _Rewrite:
 
     def _add_sets(self, nodes: Array, left: Array) -> None:
         packed = np.packbits(left, axis=1, bitorder="little")
-        sets, which = np.unique(packed, axis=0, return_inverse=True)
+        whole = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")  # far quicker than axis=0
+        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
         self._category_set[nodes] = sum(map(len, self._sets)) + which.ravel()
-        self._sets.append(sets)
+        self._sets.append(packed[first])
 
     def _numeric(
         self, i: int, feature: Feature, column: Column | None, nodes: Array

@@ -11,10 +11,9 @@ import numpy as np
 from treeexplore import work
 from treeexplore.adapters.base import Combination, NoRawScoreError
 from treeexplore.arrays import Array
-from treeexplore.compute.evaluator import Part, Request, RowScorer
-from treeexplore.compute.layered import Layered, runs_within
+from treeexplore.compute.evaluator import Part, Request, RowScorer, TreeEvaluator
+from treeexplore.compute.layered import runs_within
 from treeexplore.compute.moments import Moments
-from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.data.column import Column
 from treeexplore.engine import Summary
 from treeexplore.errors import InputError
@@ -25,12 +24,12 @@ Combine = Callable[[Sequence[Array]], Array]
 PIECE_VALUES = 1 << 16  # combined at a time, so that the temporaries stay in cache
 
 
-class Combined(Layered):
+class Combined(TreeEvaluator):
     """The members all read the same columns of the table."""
 
     def __init__(
         self,
-        evaluators: Sequence[Shortcircuit | Layered],
+        evaluators: Sequence[TreeEvaluator],
         combination: Combination,
         outputs: tuple[Hashable, ...],
         *,

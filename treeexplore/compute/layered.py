@@ -5,15 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from treeexplore.arrays import Array, blocks
-from treeexplore.compute.evaluator import Request, TreeEvaluator
+from treeexplore.compute.evaluator import Request
 from treeexplore.data.column import Column
 from treeexplore.engine import BLOCK_VALUES, Summary
 
 MAX_BLOCK_ROWS = 1 << 14
-
-
-class Layered(TreeEvaluator):
-    """An evaluator that is built on one or more ``Shortcircuit``."""
 
 
 def runs_within(n_rows: int, values_per_row: float, limits: Iterable[list[slice]]) -> list[slice]:
@@ -22,7 +18,8 @@ def runs_within(n_rows: int, values_per_row: float, limits: Iterable[list[slice]
     most = max(1, int(min(BLOCK_VALUES / values_per_row, MAX_BLOCK_ROWS, *own)))
     n_blocks = -(-n_rows // most)
     n_blocks += n_blocks % 2 * (n_rows > MAX_BLOCK_ROWS // 4)  # so that two threads end together
-    return blocks(n_rows, -(-n_rows // n_blocks))
+    # Whole words, as the engine's own blocks are, so that those it has kept serve again.
+    return blocks(n_rows, min(most, 64 * -(-n_rows // (64 * n_blocks))))
 
 
 def crossed_points(request: Request, summary: Summary) -> tuple[dict[int, Column], Array]:

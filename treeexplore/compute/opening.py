@@ -16,8 +16,7 @@ from treeexplore.adapters.self_check import (
     self_check,
 )
 from treeexplore.compute.combined import Combined
-from treeexplore.compute.evaluator import Evaluator, Part
-from treeexplore.compute.layered import Layered
+from treeexplore.compute.evaluator import Evaluator, Part, TreeEvaluator
 from treeexplore.compute.naive import Naive, has_raw_score
 from treeexplore.compute.recoding import Recoding
 from treeexplore.compute.shortcircuit import Shortcircuit
@@ -95,7 +94,7 @@ def make_evaluator(
     return evaluator
 
 
-def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> Shortcircuit | Layered:
+def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> TreeEvaluator:
     try:
         forest = adapter.forest(part.table)
     except NotAdditiveError:
@@ -114,7 +113,7 @@ def _on_engine(adapter: Adapter, part: Part, missing: str, check: bool) -> Short
 
 def _on_forest(
     forest: NodeTable, part: Part, missing: str, checked_against: Adapter | None
-) -> Shortcircuit | Layered:
+) -> TreeEvaluator:
     kind: type[Shortcircuit | Sloped | Recoding] = Shortcircuit
     if forest.slopes is not None:
         kind = Sloped

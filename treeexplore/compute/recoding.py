@@ -14,8 +14,9 @@ import numpy as np
 
 from treeexplore import engine, work
 from treeexplore.arrays import Array, blocks
-from treeexplore.compute.evaluator import Part, Request, RowScorer
-from treeexplore.compute.layered import Layered, crossed_points, runs_within
+from treeexplore.compute.by_kind import LEVELS, ByKind, sums_by_kind
+from treeexplore.compute.evaluator import Part, Request, RowScorer, TreeEvaluator
+from treeexplore.compute.layered import crossed_points, runs_within
 from treeexplore.compute.moments import Moments
 from treeexplore.compute.shortcircuit import Shortcircuit, on_asked_points
 from treeexplore.data.column import Column
@@ -36,7 +37,7 @@ class _Division(NamedTuple):
     others: Workspace | None
 
 
-class Recoding(Layered):
+class Recoding(TreeEvaluator):
     forest: NodeTable
 
     def __init__(self, forest: NodeTable, binding: Binding) -> None:
@@ -81,9 +82,7 @@ class Recoding(Layered):
         affected = self._affected_sums(part, request, summary, varied, division)
         others = None
         if division.others is not None:
-            others = engine.score(
-                CodedRows(division.others, coded.codes), rows, summary, axes, once=True
-            )
+            others = engine.score(coded.on(division.others), rows, summary, axes, once=True)
 
         def score(some: Array) -> Array:
             sums = affected(some).reshape(-1, *shape, len(some))
@@ -190,7 +189,7 @@ class Recoding(Layered):
                     number = int(np.searchsorted(reads, channel))
                     shared[number] = _coarsened(trees, number, own[axis.inverse[place]])
         are_statistics = steps.are_statistics(wanted, len(self.binding.features))
-        lines = np.searchsorted(reads, varied)
+        lines, splits = np.searchsorted(reads, varied), engine.level_splits(trees, LEVELS)
 
         def sums(rows: Array) -> Array:
             n, distinct = len(rows), np.arange(places.shape[1])
@@ -206,6 +205,15 @@ class Recoding(Layered):
                 keys = [*(table for table, _ in tables), *(own[:, None] for own in shared.values())]
                 distinct, inverse = _distinct_rows(np.hstack(keys))
             base = codes.take(rows, axis=1).take(reads, axis=0)
+            if are_statistics and splits is not None:
+                by_kind = {
+                    int(line): ByKind(table[distinct], kind)
+                    for line, (table, kind) in zip(lines, tables, strict=True)
+                }
+                alike = np.zeros(n, dtype=np.intp)
+                by_kind |= {c: ByKind(own[distinct, None], alike) for c, own in shared.items()}
+                total = sums_by_kind(trees, splits, base, by_kind, len(distinct))
+                return total.take(inverse, axis=1)
             total = np.empty((trees.n_outputs, len(distinct), n))
             for batch in blocks(len(distinct), max(1, STACKED_ROWS // n)):
                 chosen = distinct[batch]

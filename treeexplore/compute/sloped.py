@@ -14,8 +14,8 @@ import numpy as np
 
 from treeexplore import work
 from treeexplore.arrays import Array
-from treeexplore.compute.evaluator import Part, Request, RowScorer, group_rows
-from treeexplore.compute.layered import Layered, crossed_points
+from treeexplore.compute.evaluator import Part, Request, RowScorer, TreeEvaluator, group_rows
+from treeexplore.compute.layered import crossed_points
 from treeexplore.compute.moments import Moments
 from treeexplore.compute.shortcircuit import Shortcircuit
 from treeexplore.data.column import Column
@@ -27,7 +27,7 @@ from treeexplore.model.node_table import NodeTable, Output
 from treeexplore.model.widening import widened
 
 
-class Sloped(Layered):
+class Sloped(TreeEvaluator):
     forest: NodeTable
 
     def __init__(self, forest: NodeTable, binding: Binding) -> None:

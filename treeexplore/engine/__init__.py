@@ -21,6 +21,7 @@ from treeexplore.engine.routes import Route, for_means, steered
 from treeexplore.engine.rows import CodedRows
 from treeexplore.engine.scoring import plain_scores, score
 from treeexplore.engine.trees import CodedTrees, split_levels
+from treeexplore.engine.walks.symmetric import level_splits
 from treeexplore.engine.workspace import Workspace
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Workspace",
     "count",
     "for_means",
+    "level_splits",
     "plain_scores",
     "release_scratch",
     "score",

@@ -1,5 +1,6 @@
 """Coded rows, served in blocks."""
 
+import copy
 import threading
 from collections.abc import Iterator
 
@@ -31,6 +32,12 @@ class CodedRows:
             for tiled in (False, True)
             for run in counting_runs(n_kept, tiled=tiled)
         }
+
+    def on(self, subset: Workspace) -> "CodedRows":
+        """The same rows and kept blocks, for some of the trees."""
+        rows = copy.copy(self)
+        rows.workspace, rows.plain = subset, None
+        return rows
 
     def block(self, rows: Array, *, tiled: bool = False) -> Block:
         start, stop = int(rows[0]), int(rows[-1]) + 1

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, distinct
 from treeexplore.data.column import Column
 from treeexplore.model.features import Feature, Inputs
 
@@ -127,11 +127,13 @@ def _terms(element: Element, feature: Feature, column: Column) -> Terms:
 def _kinds(terms: Sequence[Terms], n_rows: int) -> tuple[Array, Array]:
     """(rows,) a number for each row's terms, and (kinds,) a row that has each."""
     kind, size = np.zeros(n_rows, dtype=np.intp), 1
-    for distinct, place in terms:
-        kind, size = kind * len(distinct) + place, size * len(distinct)
+    for own, place in terms:
+        kind *= len(own)
+        kind += place
+        size *= len(own)
         if size > 1 << 30:
             kind, size = pd.factorize(kind)[0], n_rows
-    kind, seen = pd.factorize(kind)
+    seen, kind = distinct(kind, size)
     example = np.empty(len(seen), dtype=np.intp)
     example[kind] = np.arange(n_rows)
     return kind, example
