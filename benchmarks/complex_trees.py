@@ -5,6 +5,8 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from xgboost import XGBClassifier
@@ -28,6 +30,9 @@ def complex_trees():
     )
     logged = TransformedTargetRegressor(LGBMRegressor(**light), func=np.log, inverse_func=np.exp)
     ratios = make_pipeline(FunctionTransformer(with_ratios), LGBMRegressor(**light))
+    mixed = VotingRegressor(
+        [("trees", LGBMRegressor(n_estimators=30, verbose=-1)), ("line", LinearRegression())]
+    )
     for name, model, table, target in [
         ("LightGBM classifier, for comparison", LGBMClassifier(**light), wages, None),
         ("CatBoost with cat_features", cat, wages, 20),
@@ -35,6 +40,7 @@ def complex_trees():
         ("LightGBM on a log target", logged, prices, 100),
         ("two ratios, then LightGBM", ratios, prices, 20),
         ("LightGBM with linear_tree", LGBMRegressor(**light, linear_tree=True), prices, 20),
+        ("naive: LightGBM voting with a linear model", mixed, prices, 0.9),
     ]:
         X, y = table()
         report_all_curves(name, fitted(model, X, y), X, target)
