@@ -347,7 +347,10 @@ def test_bad_input_names_its_cause_and_changes_nothing(regressor, X, message):
     assert regressor.booster_.model_to_string() == text
 
 
-def test_an_interrupt_stops_the_threads_and_leaves_the_explorer_usable(classifier, X):
+def test_an_interrupt_stops_the_threads_and_leaves_the_explorer_usable(classifier, X, request):
+    # A process that a shell starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     explorer, threads = te.Explorer(classifier, pd.concat([X] * 40)), threading.active_count()
     reports = []
 
