@@ -71,7 +71,9 @@ def distinct(values: Array, size: int) -> tuple[Array, Array]:
 def in_units_of(total: Any, amounts: Array) -> Array:
     """Amounts over the power of two just above ``total``. This rounds nothing, and keeps their
     products with other numbers far from overflow and underflow."""
-    scaled: Array = np.ldexp(np.asarray(amounts, dtype=float), -np.frexp(total)[1])
+    scaled: Array = np.asarray(amounts, dtype=float) * np.ldexp(
+        1.0, -np.maximum(np.frexp(total)[1], -1022)
+    )
     return scaled
 
 

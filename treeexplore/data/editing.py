@@ -27,6 +27,11 @@ def edited(table: Table, rows: Array, changes: Changes, which: Array | None = No
     if isinstance(frame, pd.DataFrame):
         for position, change in changes.items():
             own = table.raw(position)
+            is_plain = isinstance(own.dtype, np.dtype) and own.dtype.kind in "iuf"
+            if is_plain and isinstance(change, Column) and change.type.kind == "number":
+                numbers = _array(change, own.to_numpy())  # a Series for each costs much more
+                frame.isetitem(position, numbers if which is None else numbers[which])
+                continue
             new: Any = _series(change, own) if isinstance(change, Column) else own.iloc[change]
             new = new if which is None else new.iloc[which]
             frame.isetitem(position, new.set_axis(frame.index))

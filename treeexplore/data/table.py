@@ -57,6 +57,10 @@ class Table:
         return {name: i for i, name in enumerate(self.names)}
 
     @cached_property
+    def _series(self) -> list["pd.Series[Any]"]:
+        return [series for _, series in self.data.items()]  # several times quicker than iloc
+
+    @cached_property
     def _by_rows(self) -> Any:
         return self.data.tocsr()
 
@@ -90,7 +94,7 @@ class Table:
         if not self.has_names:
             return self.data[:, position]
         if isinstance(self.data, pd.DataFrame):
-            return self.data.iloc[:, position]
+            return self._series[position]
         return _to_pandas(self.data.get_column(self.names[position]))
 
     def take(self, rows: Array) -> Any:
