@@ -94,7 +94,8 @@ class GridAxis:
             cell = places[count_below(highs[:-1], column.values)]
         else:
             order = np.argsort(self.column.values)[: max(1, int((~gaps).sum()))]
-            cell = order[np.searchsorted(self.column.values[order[1:]], column.values, "right")]
+            just_below = np.nextafter(self.column.values[order[1:]], -np.inf, dtype=float)
+            cell = order[count_below(just_below, column.values)]
         cell[column.gaps] = gaps.argmax() if gaps.any() else -1
         return cell
 
