@@ -18,6 +18,8 @@ from treeexplore.data.table import Table
 # For a column's position: its new values, or the rows of the table to take them from.
 Changes = Mapping[int, Column | Array]
 
+MANY_COLUMNS = 32
+
 
 def edited(table: Table, rows: Array, changes: Changes, which: Array | None = None) -> Any:
     """A new table of ``rows``. A change has a value for each of them, or else ``which`` picks one
@@ -25,17 +27,18 @@ def edited(table: Table, rows: Array, changes: Changes, which: Array | None = No
     user assigned them."""
     frame = table.take(rows)
     if isinstance(frame, pd.DataFrame):
+        plain = {}
         for position, change in changes.items():
             own = table.raw(position)
             is_plain = isinstance(own.dtype, np.dtype) and own.dtype.kind in "iuf"
             if is_plain and isinstance(change, Column) and change.type.kind == "number":
-                numbers = _array(change, own.to_numpy())  # a Series for each costs much more
-                frame.isetitem(position, numbers if which is None else numbers[which])
+                numbers = _array(change, own.to_numpy())
+                plain[position] = numbers if which is None else numbers[which]
                 continue
             new: Any = _series(change, own) if isinstance(change, Column) else own.iloc[change]
             new = new if which is None else new.iloc[which]
             frame.isetitem(position, new.set_axis(frame.index))
-        return frame
+        return _with_numbers(frame, plain)
     if table.has_names:
         columns = []
         for position, change in changes.items():
@@ -56,6 +59,20 @@ def edited(table: Table, rows: Array, changes: Changes, which: Array | None = No
     for position, new in arrays.items():
         frame[:, position] = new
     return frame
+
+
+def _with_numbers(frame: pd.DataFrame, arrays: dict[int, Array]) -> pd.DataFrame:
+    """Each assignment costs a pass over all the columns, so many are joined on at once. (Given a
+    list of positions, ``isetitem`` can put the columns in the wrong places.)"""
+    if len(arrays) < MANY_COLUMNS or type(frame) is not pd.DataFrame:
+        for position, numbers in arrays.items():
+            frame.isetitem(position, numbers)
+        return frame
+    order = np.arange(frame.shape[1])
+    order[list(arrays)] = frame.shape[1] + np.arange(len(arrays))
+    joined = pd.concat([frame, pd.DataFrame(arrays, index=frame.index)], axis=1).take(order, axis=1)
+    joined.columns, joined.attrs = frame.columns, frame.attrs
+    return joined
 
 
 def fits(points: Column, dtype: np.dtype[Any]) -> Array:
