@@ -16,6 +16,7 @@ from treeexplore.adapters.wrappers import combination_of, raw_of, voting_weights
 from treeexplore.arrays import Array
 from treeexplore.data.table import Table
 from treeexplore.errors import NotAdditiveError
+from treeexplore.model.binding import Binding
 from treeexplore.model.features import Feature, Inputs
 from treeexplore.model.node_table import NodeTable, Output, output_labels
 
@@ -85,6 +86,11 @@ class SklearnAdapter(Adapter):
             return PipelineAdapter(None, self.adapt, [step], self.adapt(member), inputs)
 
         return combination_of(self.model, self.adapt, on_columns)
+
+    def converted(self, rows: Any, binding: Binding) -> Any:
+        """An older HistGradientBoosting cannot pick its categories out of a pyarrow table."""
+        is_stuck = hasattr(self.model, "_predictors") and is_instance(rows, "pyarrow", "Table")
+        return binding.rebuilt(rows) if is_stuck else None
 
     def call(self, rows: Any, output: Output) -> Any:
         model = self.model
