@@ -10,7 +10,7 @@ import numpy as np
 
 from treeexplore import work
 from treeexplore.adapters.base import Combination, NoRawScoreError
-from treeexplore.arrays import Array
+from treeexplore.arrays import Array, blocks
 from treeexplore.compute.evaluator import Part, Request, RowScorer, TreeEvaluator
 from treeexplore.compute.layered import runs_within
 from treeexplore.compute.moments import Moments
@@ -142,8 +142,7 @@ class Combined(TreeEvaluator):
         shape, n_rows = members[0].shape[1:], members[0].shape[-1]
         members = [values.reshape(len(values), -1, n_rows) for values in members]
         result = np.empty((len(self.outputs), *members[0].shape[1:]))
-        step = max(1, PIECE_VALUES // n_rows)
-        for start in range(0, result.shape[1], step):
-            piece = [values[:, start : start + step].reshape(len(values), -1) for values in members]
-            result[:, start : start + step] = combine(piece).reshape(len(result), -1, n_rows)
+        for run in blocks(result.shape[1], max(1, PIECE_VALUES // n_rows)):
+            piece = [values[:, run].reshape(len(values), -1) for values in members]
+            result[:, run] = combine(piece).reshape(len(result), -1, n_rows)
         return result.reshape(-1, *shape)

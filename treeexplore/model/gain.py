@@ -25,11 +25,5 @@ def node_gain(nodes: Nodes, means: Array | None = None) -> Array:
     return gain
 
 
-def split_gain(nodes: Nodes, n_features: int) -> Array:
-    """(features,) the share of that variance which each feature's splits make."""
-    totals = np.bincount(nodes.feature + 1, node_gain(nodes), n_features + 1)[1 : n_features + 1]
-    return totals / (float(totals.sum()) or 1.0)
-
-
 def _training_weight(nodes: Nodes) -> Array:
     return np.where(nodes.cover > 0, nodes.cover, 1e-6)
